@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: install demo test lint
+
+install: $(READY)
+
+# mmengine asks for the desktop build of OpenCV, which needs libGL. Servers often lack that.
+$(READY): pyproject.toml setup.py
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -e '.[dev]'
+	$(BIN)/python -c 'import cv2' 2>/dev/null || { \
+		$(BIN)/python -m pip uninstall -y opencv-python opencv-python-headless && \
+		$(BIN)/python -m pip install opencv-python-headless; }
+	touch $@
+
+demo: $(READY)
+	$(BIN)/mmvid demo
+
+test: $(READY)
+	$(BIN)/python -m pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy

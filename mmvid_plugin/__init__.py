@@ -1,0 +1,30 @@
+"""Video object detection for MMDetection 3.
+
+Importing this package registers everything in mmdet's registries. If mmdet is not imported yet,
+that waits until it is, so the converters and the evaluator start without torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from wrapt import register_post_import_hook
+
+from . import mmcv_fallback
+
+__version__ = "0.1.0"
+__all__ = ["VideoInferencer"]
+
+
+def _register(_mmdet: object) -> None:
+    for name in ("engine", "datasets", "models", "evaluation.metric"):
+        import_module(f"{__name__}.{name}")
+
+
+def __getattr__(name: str) -> Any:
+    if name == "VideoInferencer":
+        return import_module(f"{__name__}.inference.inferencer").VideoInferencer
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+mmcv_fallback.install()
+register_post_import_hook(_register, "mmdet")

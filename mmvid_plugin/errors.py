@@ -1,0 +1,12 @@
+"""How the plugin tells a user about their input."""
+
+import sys
+
+
+class UserError(ValueError):
+    """A mistake in the user's files or settings. The message is one line that names the cause."""
+
+
+def note(message: str) -> None:
+    """Report something that the user should know and that does not stop the work."""
+    print(f"note: {message}", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""The maths, as functions of tensors and arrays. Nothing here imports an mm* package."""

@@ -1,0 +1,19 @@
+"""Copies the configs and launchers into the wheel. All else is in pyproject.toml."""
+
+import shutil
+from pathlib import Path
+
+from setuptools import setup
+from setuptools.command.build_py import build_py
+
+
+class BuildWithConfigs(build_py):
+    def run(self) -> None:
+        super().run()
+        target = Path(self.build_lib, "mmvid_plugin", ".mim")  # where OpenMMLab's tools look
+        shutil.rmtree(target, ignore_errors=True)
+        for folder in ("configs", "tools"):
+            shutil.copytree(folder, target / folder, ignore=shutil.ignore_patterns("__pycache__"))
+
+
+setup(cmdclass={"build_py": BuildWithConfigs})
