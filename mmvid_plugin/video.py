@@ -1,0 +1,153 @@
+"""Reading frames from video files and folders of images."""
+
+import re
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import av
+import cv2
+import numpy as np
+
+from .errors import UserError
+from .files import StrPath
+
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
+DEFAULT_RATE = Fraction(25)
+
+
+class Frame(NamedTuple):
+    image: np.ndarray  # (H, W, 3) uint8, BGR, upright
+    time: float  # seconds since the first frame
+
+
+class FrameSource(Protocol):
+    """Frames that can be read any number of times, always from the start."""
+
+    rate: Fraction
+
+    def __iter__(self) -> Iterator[Frame]: ...
+
+    def count(self) -> int:
+        """The exact number of frames."""
+
+    def pick(self, positions: set[int]) -> Iterator[np.ndarray]:
+        """The images at ``positions``, in time order."""
+
+
+class VideoFile:
+    """Frames come from decoding in order: headers miscount them, and seeking is inexact."""
+
+    def __init__(self, path: StrPath) -> None:
+        self.path = Path(path)
+        with self._open() as container:
+            stream = container.streams.video[0]
+            self.rate = Fraction(stream.average_rate or stream.guessed_rate or DEFAULT_RATE)
+
+    def __iter__(self) -> Iterator[Frame]:
+        start, time = None, -1 / float(self.rate)
+        for frame in self._decode():
+            if start is None:
+                start = frame.time or 0.0
+            stamped = frame.time is not None and frame.time - start > time
+            time = frame.time - start if stamped else time + 1 / float(self.rate)
+            yield Frame(_upright(frame), time)
+
+    def count(self) -> int:
+        return sum(1 for _ in self._decode())
+
+    def pick(self, positions: set[int]) -> Iterator[np.ndarray]:
+        return (_upright(frame) for i, frame in enumerate(self._decode()) if i in positions)
+
+    def _open(self) -> av.container.InputContainer:
+        if not self.path.is_file():
+            raise UserError(f"{self.path} does not exist")
+        try:
+            # An absolute path, and no other protocol: neither a name nor a playlist opens a URL.
+            container = av.open(
+                str(self.path.absolute()),
+                options={"protocol_whitelist": "file"},
+                metadata_errors="replace",
+            )
+        except av.FFmpegError as error:
+            raise UserError(f"{self.path} is not a readable video: {error.strerror}") from None
+        if not container.streams.video or container.format.name == "tty":  # FFmpeg renders text
+            container.close()
+            raise UserError(f"{self.path} holds no video")
+        return container
+
+    def _decode(self) -> Iterator[av.VideoFrame]:
+        count = 0
+        with self._open() as container:
+            try:
+                for packet in container.demux(container.streams.video[0]):
+                    if packet.is_corrupt:
+                        raise UserError(f"{self.path} is cut off or damaged after {count} frames")
+                    for frame in packet.decode():
+                        count += 1
+                        yield frame
+            except av.FFmpegError as error:
+                raise UserError(
+                    f"{self.path} is cut off or damaged after {count} frames: {error.strerror}"
+                ) from None
+        if not count:
+            raise UserError(f"{self.path} holds no frames")
+
+
+class ImageFiles:
+    """Image files as a video, at the default frame rate."""
+
+    rate = DEFAULT_RATE
+
+    def __init__(self, paths: list[Path]) -> None:
+        self.paths = paths
+
+    def __iter__(self) -> Iterator[Frame]:
+        return (Frame(read_image(p), float(i / self.rate)) for i, p in enumerate(self.paths))
+
+    def count(self) -> int:
+        return len(self.paths)
+
+    def pick(self, positions: set[int]) -> Iterator[np.ndarray]:
+        return (read_image(self.paths[i]) for i in sorted(positions))
+
+
+def open_frames(path: StrPath) -> FrameSource:
+    """A video file, a folder of frames or one image."""
+    path = Path(path)
+    if path.is_dir():
+        if not (images := list_files(path, IMAGE_SUFFIXES)):
+            raise UserError(f"{path} holds no images ({' '.join(sorted(IMAGE_SUFFIXES))})")
+        return ImageFiles(images)
+    return ImageFiles([path]) if path.suffix.lower() in IMAGE_SUFFIXES else VideoFile(path)
+
+
+def list_files(folder: Path, suffixes: set[str]) -> list[Path]:
+    """The visible files of these kinds in counting order, so that 2.jpg comes before 10.jpg."""
+
+    def counting_order(path: Path) -> list[str | int]:
+        parts = re.split(r"(\d+)", path.stem.lower())
+        return [int(part) if i % 2 else part for i, part in enumerate(parts)]
+
+    paths = (p for p in folder.iterdir() if p.suffix.lower() in suffixes and p.name[0] != ".")
+    return sorted(paths, key=counting_order)
+
+
+def read_image(path: StrPath) -> np.ndarray:
+    """(H, W, 3) uint8 BGR. Grey is repeated, and 16-bit values keep their upper 8 bits."""
+    data = np.fromfile(path, np.uint8)
+    image = cv2.imdecode(data, cv2.IMREAD_COLOR) if len(data) else None
+    if image is None:
+        raise UserError(f"{path} is damaged or is not an image")
+    return image
+
+
+def write_jpeg(path: Path, image: np.ndarray) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 95])[1].tobytes())
+
+
+def _upright(frame: av.VideoFrame) -> np.ndarray:
+    image = frame.to_ndarray(format="bgr24")
+    return np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)))
