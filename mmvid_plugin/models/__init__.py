@@ -1,0 +1,18 @@
+"""Registered modules. They hold the parameters and call ``mmvid_plugin.ops``."""
+
+import mmdet  # noqa: F401  # first, since it sets off registration, which imports these modules
+
+from .correlation_loss import CorrelationLoss
+from .data_preprocessor import ClipDataPreprocessor
+from .siamese_ssd import SiameseSSD
+from .ssd_body import SSDVGG16, SiameseSSDNeck
+from .ssd_head import BatchedSSDHead
+
+__all__ = [
+    "SSDVGG16",
+    "BatchedSSDHead",
+    "ClipDataPreprocessor",
+    "CorrelationLoss",
+    "SiameseSSD",
+    "SiameseSSDNeck",
+]

@@ -1,0 +1,38 @@
+"""Small helpers that the detectors share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from mmengine.structures import InstanceData
+from torch import Tensor, nn
+
+from ..errors import UserError
+
+
+def padded(instances: Sequence[InstanceData], field: str, fill: int) -> Tensor:
+    """One field of B frames' objects as (B, G, ...). G is at least 1, even with no object."""
+    values = [frame[field] for frame in instances]
+    filler = values[0].new_full((1, *values[0].shape[1:]), fill)
+    return nn.utils.rnn.pad_sequence([*values, filler], batch_first=True, padding_value=fill)[:-1]
+
+
+def full_precision(like: Tensor) -> torch.autocast:
+    """Turn mixed precision off on the device of ``like``. Boxes and losses stay in float32."""
+    return torch.autocast("cpu" if like.is_meta else like.device.type, enabled=False)
+
+
+def refuse_foreign_weights(module: nn.Module) -> None:
+    """Make it an error to load weights into ``module`` of which none fits. mmengine only warns."""
+    module._register_load_state_dict_pre_hook(_require_a_match, with_module=True)
+
+
+def _require_a_match(module: nn.Module, weights: dict[str, Any], prefix: str, *_: Any) -> None:
+    if prefix:  # the weights are meant for a larger model, which judges them itself
+        return
+    own = dict(module.named_parameters())
+    if not any(getattr(weights.get(key), "shape", None) == own[key].shape for key in own):
+        raise UserError(
+            f"none of the checkpoint's weights fits {type(module).__name__}: the checkpoint starts "
+            f"with {list(weights)[:3]} and the model with {list(own)[:3]}"
+        )
