@@ -1,0 +1,1 @@
+"""Scoring and post-processing of detections. Only ``metric`` imports torch or mmdet."""

@@ -1,0 +1,100 @@
+"""Detections as a table of numpy columns, and COCO results files."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import UNSET, Struct, UnsetType
+
+from ..annotations import Annotations, column, corner_boxes, look_up
+from ..errors import UserError
+from ..files import StrPath, read_json, write_json
+
+
+@dataclass(frozen=True)
+class Detections:
+    frames: np.ndarray  # (D,) index of the frame in the annotations
+    labels: np.ndarray  # (D,)
+    boxes: np.ndarray  # (D, 4) x1, y1, x2, y2 in source pixels, float64
+    scores: np.ndarray  # (D,) float64
+    tracks: np.ndarray | None = None  # (D,) set by Seq-NMS
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, index: np.ndarray | slice) -> "Detections":
+        tracks = None if self.tracks is None else self.tracks[index]
+        return Detections(
+            self.frames[index], self.labels[index], self.boxes[index], self.scores[index], tracks
+        )
+
+    @classmethod
+    def from_frames(
+        cls, frames: list[tuple[int, np.ndarray, np.ndarray, np.ndarray]]
+    ) -> "Detections":
+        """Join one or more (frame index, labels, boxes, scores)."""
+        indices, labels, boxes, scores = zip(*frames, strict=True)
+        return cls(
+            np.repeat(indices, [len(frame) for frame in labels]),
+            np.concatenate(labels, dtype=np.int64),
+            np.concatenate(boxes, dtype=np.float64),
+            np.concatenate(scores, dtype=np.float64),
+        )
+
+    def ranking(self) -> np.ndarray:
+        """The order of falling score. Ties go by frame, label and box, never by row."""
+        order = np.argsort(-self.scores)
+        equal = np.diff(self.scores[order]) == 0
+        tied = np.flatnonzero(np.append(equal, False) | np.append(False, equal))
+        rows = self[order[tied]]
+        order[tied] = order[tied][
+            np.lexsort((*rows.boxes.T, rows.labels, rows.frames, -rows.scores))
+        ]
+        return order
+
+    def first_not_finite(self) -> int | None:
+        if np.isfinite(self.boxes).all() and np.isfinite(self.scores).all():
+            return None
+        return int(np.argmin(np.isfinite(self.boxes).all(1) & np.isfinite(self.scores)))
+
+
+class _Result(Struct, gc=False):
+    image_id: int
+    category_id: int
+    bbox: tuple[float, float, float, float]
+    score: float
+
+
+class _TrackedResult(_Result, gc=False):
+    track_id: int | UnsetType = UNSET
+
+
+def read_detections(path: StrPath, annotations: Annotations) -> Detections:
+    rows = read_json(path, list[_Result], "a COCO results list")
+    subject = f"{path}: detection"
+    detections = Detections(
+        look_up(rows, "image_id", annotations.image_ids, subject),
+        look_up(rows, "category_id", annotations.category_ids, subject),
+        corner_boxes(rows),
+        column(rows, "score", np.float64),
+    )
+    if (i := detections.first_not_finite()) is not None:
+        raise UserError(
+            f"{subject} {i} (image_id {rows[i].image_id}) is not finite: "
+            f"bbox {list(rows[i].bbox)}, score {rows[i].score}"
+        )
+    return detections
+
+
+def write_detections(path: StrPath, detections: Detections, annotations: Annotations) -> None:
+    corners = detections.boxes
+    # Rounding removes only the noise of going from sizes to corners and back.
+    boxes = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]).round(9)
+    columns = [
+        annotations.image_ids[detections.frames].tolist(),
+        annotations.category_ids[detections.labels].tolist(),
+        zip(*boxes.T.tolist(), strict=True),
+        detections.scores.tolist(),
+    ]
+    if detections.tracks is not None:
+        columns.append(detections.tracks.tolist())
+    write_json(path, list(map(_TrackedResult, *columns)))
