@@ -1,0 +1,6 @@
+"""What mmengine's runner needs: checkpoint loading, hooks, and configs set up for a data folder."""
+
+from . import checkpoints
+from .hooks import FiniteLossHook, SetupCheckHook
+
+__all__ = ["FiniteLossHook", "SetupCheckHook", "checkpoints"]

@@ -1,0 +1,110 @@
+"""Where checkpoints come from, and whether one fits a model.
+
+The loaders here serve every ``load_from`` and ``init_cfg`` in the process.
+"""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from mmengine.runner.checkpoint import CheckpointLoader
+from safetensors.torch import load_file
+from torch import nn
+
+from ..errors import UserError
+from ..files import StrPath
+from .downloads import download
+from .safe_load import safe_load
+
+
+def resolve_checkpoint(path: StrPath) -> str:
+    """A work folder stands for its latest checkpoint."""
+    if not Path(path).is_dir():
+        return str(path)
+    marker = Path(path, "last_checkpoint")
+    if not marker.is_file():
+        raise UserError(f"{path} is a folder that holds no training run's checkpoint")
+    latest = Path(marker.read_text().strip())
+    moved = Path(path, latest.name)
+    return str(moved if moved.is_file() else latest)
+
+
+def read_checkpoint(name: str) -> dict:
+    """``name`` is a path or any address that mmengine knows."""
+    return CheckpointLoader._get_checkpoint_loader(name)(name, "cpu")
+
+
+@CheckpointLoader.register_scheme(prefixes="", force=True)
+def load_local(filename: StrPath, map_location: Any = "cpu") -> dict:
+    path = Path(filename).expanduser()
+    if not path.is_file():
+        raise UserError(f"the checkpoint {path} does not exist")
+    try:
+        checkpoint = (
+            load_file(path) if path.suffix == ".safetensors" else safe_load(path, map_location)
+        )
+    except Exception as error:  # a damaged file fails in a dozen different ways
+        if refused := re.search(r"GLOBAL (\S+)|getattr of \S+", str(error)):
+            cause = f"it holds {refused[1] or refused[0]}, and loading that could run code"
+        else:
+            cause = "it is damaged, or is not a checkpoint"
+        raise UserError(f"cannot load {path}: {cause}") from error
+    if not isinstance(checkpoint, dict):
+        raise UserError(f"cannot load {path}: it holds a {type(checkpoint).__name__}, not weights")
+    if isinstance(checkpoint.get("meta"), dict):
+        checkpoint["meta"].pop("config", None)  # mmengine would execute this text on resuming
+    return checkpoint
+
+
+@CheckpointLoader.register_scheme(prefixes=("http://", "https://"), force=True)
+def load_from_url(filename: str, map_location: Any = "cpu") -> dict:
+    """mmengine's own loader for addresses lets the file run code."""
+    return load_local(download(filename), map_location)
+
+
+@CheckpointLoader.register_scheme(prefixes="hf://", force=True)
+def load_from_hugging_face(filename: str, map_location: Any = "cpu") -> dict:
+    """``hf://owner/name`` is that repository's ``model.safetensors``."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        path = hf_hub_download(filename.removeprefix("hf://"), "model.safetensors")
+    except Exception as error:  # the kinds differ between versions of the client
+        raise UserError(
+            f"cannot download {filename} ({type(error).__name__}). To use a local copy, pass "
+            "--cfg-options model.backbone.init_cfg.checkpoint=FILE"
+        ) from error
+    return load_file(path)
+
+
+def checkpoint_classes(checkpoint: dict) -> tuple[str, ...] | None:
+    """The class names that the checkpoint was trained with, if it says."""
+    meta = checkpoint.get("meta", {})
+    for place in (meta.get("dataset_meta"), meta):
+        if isinstance(place, dict) and (names := place.get("classes") or place.get("CLASSES")):
+            return (names,) if isinstance(names, str) else tuple(names)
+    return None
+
+
+def load_trained_weights(model: nn.Module, checkpoint: dict, name: StrPath) -> None:
+    """Load a checkpoint that must be this very model's, since results will be taken from it.
+
+    Only parts marked ``starts_neutral``, which do nothing until trained, may be missing from it.
+    """
+    weights = checkpoint.get("state_dict", checkpoint)
+    weights = {key.removeprefix("module."): value for key, value in weights.items()}
+    try:
+        missing, unexpected = model.load_state_dict(weights, strict=False)
+    except RuntimeError as error:
+        first_mismatch = str(error).splitlines()[1].strip()
+        raise UserError(f"{name} does not fit the config: {first_mismatch}") from None
+    neutral = tuple(
+        f"{n}." for n, m in model.named_modules() if getattr(m, "starts_neutral", False)
+    )
+    missing = [k for k in missing if not k.startswith(neutral) and "num_batches_tracked" not in k]
+    for keys, problem in ((missing, "lacks"), (unexpected, "has no place in the model for")):
+        if keys:
+            raise UserError(
+                f"{name} does not fit the config: it {problem} {len(keys)} weights, "
+                f"such as {keys[0]}"
+            )

@@ -1,0 +1,76 @@
+"""Loading a config, and setting it up for a data folder or a checkpoint."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from mmengine import Config, ConfigDict
+
+from ..annotations import read_classes
+from ..config_files import find_config
+from ..errors import UserError
+from ..files import StrPath
+
+
+def load_config(config: StrPath) -> Config:
+    path = find_config(config)
+    try:
+        cfg = Config.fromfile(str(path))
+    except Exception as error:  # a config is a program, and can fail in any way
+        raise UserError(f"{path} is not a valid config: {type(error).__name__}: {error}") from error
+    if "model" not in cfg:
+        raise UserError(f"{path} is not a valid config: it defines no model")
+    return cfg
+
+
+def dataset_configs(dataset: ConfigDict) -> Iterator[ConfigDict]:
+    """The config itself, or those inside it if it is a wrapper's."""
+    inner = dataset.get("datasets") or ([dataset.dataset] if "dataset" in dataset else [])
+    if not inner:
+        yield dataset
+    for child in inner:
+        yield from dataset_configs(child)
+
+
+def metric_configs(evaluator: ConfigDict | list[ConfigDict]) -> list[ConfigDict]:
+    return list(evaluator) if isinstance(evaluator, list | tuple) else [evaluator]
+
+
+def set_classes(cfg: Config, classes: Sequence[str]) -> None:
+    """Size the head for ``classes``, and have every dataset label its boxes by them."""
+    cfg.model.get("roi_head", cfg.model).bbox_head.num_classes = len(classes)
+    for split in ("train", "val", "test"):
+        if loader := cfg.get(f"{split}_dataloader"):
+            for dataset in dataset_configs(loader.dataset):
+                dataset.metainfo = dict(classes=tuple(classes))
+
+
+def use_data_folder(cfg: Config, folder: StrPath, needed: str) -> tuple[str, ...]:
+    """Point the config at a folder that ``mmvid convert`` wrote, and return the data's classes.
+
+    ``needed`` is the split that must be there: "train" or "val". Validation is turned off without
+    ``val.json``. If the config mixes in a second dataset, that is ``stills.json`` or is left out.
+    """
+    files = {name: Path(folder, f"{name}.json").absolute() for name in ("train", "stills", "val")}
+    if not files[needed].is_file():
+        raise UserError(
+            f"{folder} has no {needed}.json. --data takes a folder written by `mmvid convert`"
+            + (", with --val-frames or --val-fraction" if needed == "val" else "")
+        )
+
+    def read_from(dataset: ConfigDict, file: Path) -> None:
+        dataset.update(type="VideoDetDataset", ann_file=str(file), data_root="")
+        dataset.data_prefix = {}
+
+    if cfg.get("train_dataloader"):
+        if "datasets" in (mix := cfg.train_dataloader.dataset):
+            mix.datasets = mix.datasets[: 2 if files["stills"].is_file() else 1]
+        for dataset, name in zip(dataset_configs(mix), ("train", "stills"), strict=False):
+            read_from(dataset, files[name])
+    for split in ("val", "test"):
+        if not files["val"].is_file():
+            cfg.update({f"{split}_{part}": None for part in ("dataloader", "evaluator", "cfg")})
+        elif loader := cfg.get(f"{split}_dataloader"):
+            read_from(next(dataset_configs(loader.dataset)), files["val"])
+            for metric in metric_configs(cfg[f"{split}_evaluator"]):
+                metric.ann_file = str(files["val"])
+    return read_classes(files["train"] if files["train"].is_file() else files["val"])

@@ -1,0 +1,135 @@
+"""Hooks that stop a run which would give wrong results."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmdet.registry import HOOKS
+from mmengine.hooks import Hook
+from mmengine.model import is_model_wrapper
+from mmengine.runner import Runner
+from torch import nn
+
+from ..datasets.video_dataset import VideoDetDataset
+from ..errors import UserError
+from .checkpoints import checkpoint_classes, load_trained_weights
+
+
+def _bare_model(runner: Runner) -> nn.Module:
+    return runner.model.module if is_model_wrapper(runner.model) else runner.model
+
+
+def _video_datasets(dataset: Any) -> Iterator[VideoDetDataset]:
+    """The dataset itself, or those that its wrappers hold."""
+    if isinstance(dataset, VideoDetDataset):
+        yield dataset
+    for inner in getattr(
+        dataset, "datasets", [dataset.dataset] if hasattr(dataset, "dataset") else []
+    ):
+        yield from _video_datasets(inner)
+
+
+@HOOKS.register_module()
+class SetupCheckHook(Hook):
+    """Before the first step, check that the data, the head and the checkpoint agree."""
+
+    priority = "VERY_HIGH"
+
+    def __init__(self) -> None:
+        self._checkpoint: dict | None = None
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
+        self._checkpoint = checkpoint
+
+    def before_train(self, runner: Runner) -> None:
+        training = list(_video_datasets(runner.train_dataloader.dataset))
+        self._check_names(runner, training)
+        validation = self._scored_datasets(runner.val_loop) if runner.val_loop else []
+        self._check_datasets(runner, training + validation)
+        if runner.iter > 0:
+            self._check_checkpoint_classes(training)
+        self._checkpoint = None
+
+    def before_test(self, runner: Runner) -> None:
+        datasets = self._scored_datasets(runner.test_loop)
+        self._check_datasets(runner, datasets)
+        self._check_checkpoint_classes(datasets)
+        if self._checkpoint is not None:
+            name = runner.cfg.get("load_from") or "the checkpoint"
+            load_trained_weights(_bare_model(runner), self._checkpoint, name)
+        self._checkpoint = None
+
+    @staticmethod
+    def _check_names(runner: Runner, datasets: list[VideoDetDataset]) -> None:
+        """A subset of the file's classes is fine. A name on each side left over is a slip."""
+        wanted = {name for dataset in datasets for name in dataset.metainfo["classes"]}
+        present = {name for dataset in datasets for name in dataset.file_classes}
+        if wanted - present and present - wanted:
+            raise UserError(
+                f"the config has the classes {sorted(wanted - present)}, which the training data "
+                f"lacks, and {datasets[0].ann_file} has {sorted(present - wanted)} instead"
+            )
+        if present - wanted:
+            runner.logger.warning(f"Not training on the classes {sorted(present - wanted)}")
+
+    @staticmethod
+    def _scored_datasets(loop: Any) -> list[VideoDetDataset]:
+        datasets = list(_video_datasets(loop.dataloader.dataset))
+        files = [Path(dataset.ann_file).resolve() for dataset in datasets]
+        for metric in loop.evaluator.metrics:
+            file = getattr(metric, "ann_file", None)
+            if file and files and Path(file).resolve() not in files:
+                raise UserError(f"the evaluator reads {file}, but the data loader reads {files[0]}")
+        return datasets
+
+    @staticmethod
+    def _check_datasets(runner: Runner, datasets: list[VideoDetDataset]) -> None:
+        model = _bare_model(runner)
+        head = getattr(model, "roi_head", model).bbox_head
+        for dataset in datasets:
+            classes, expected = dataset.metainfo["classes"], datasets[0].metainfo["classes"]
+            if classes != expected:
+                raise UserError(
+                    f"{datasets[0].ann_file} is read with the classes {list(expected)} but "
+                    f"{dataset.ann_file} with {list(classes)}: give both the same metainfo.classes"
+                )
+            if getattr(head, "num_classes", len(classes)) != len(classes):
+                raise UserError(
+                    f"the head has num_classes={head.num_classes}, but {dataset.ann_file} is read "
+                    f"with {len(classes)}: {list(classes)}"
+                )
+            first = dataset.get_data_info(0)["img_path"]
+            if not Path(first).is_file():
+                raise UserError(f"{dataset.ann_file} names the frame {first}, which does not exist")
+
+    def _check_checkpoint_classes(self, datasets: list[VideoDetDataset]) -> None:
+        trained = checkpoint_classes(self._checkpoint or {})
+        for dataset in datasets:
+            if trained and trained != dataset.metainfo["classes"]:
+                raise UserError(
+                    f"the checkpoint was trained on the classes {list(trained)}, but "
+                    f"{dataset.ann_file} is read with {list(dataset.metainfo['classes'])}"
+                )
+
+
+@HOOKS.register_module()
+class FiniteLossHook(Hook):
+    """Stop at a loss that is not finite, before the spoiled weights can be saved."""
+
+    priority = "VERY_HIGH"
+
+    def after_train_iter(
+        self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        if torch.isfinite(outputs["loss"]):
+            return
+        terms = [k for k, v in outputs.items() if "loss" in k and not torch.isfinite(v)]
+        samples = data_batch["data_samples"]
+        if isinstance(samples[0], list | tuple):
+            samples = [sample for clip in zip(*samples, strict=True) for sample in clip]
+        paths = dict.fromkeys(str(sample.get("img_path")) for sample in samples)
+        raise UserError(
+            f"{', '.join(terms[1:] or terms)} stopped being finite at iteration {runner.iter + 1}, "
+            f"on the frames {', '.join(paths)}. A lower learning rate often helps"
+        )

@@ -1,0 +1,28 @@
+"""Running the train.py and test.py that mmdet bundles."""
+
+import runpy
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import mmdet
+from mmengine import Config
+
+from ..errors import UserError
+
+
+def run_mmdet_script(name: str, cfg: Config, arguments: Sequence[str]) -> None:
+    """Run ``tools/<name>.py`` on ``cfg``. The file keeps its name, which names the work folder."""
+    script = Path(mmdet.__file__).parent / ".mim" / "tools" / f"{name}.py"
+    with TemporaryDirectory() as folder:
+        config = Path(folder, Path(cfg.filename).name)
+        cfg.dump(config)
+        with patch.object(sys, "argv", [f"mmvid {name}", str(config), *arguments]):
+            try:
+                runpy.run_path(str(script))["main"]()
+            except KeyError as error:
+                if "registry" not in str(error):
+                    raise
+                raise UserError(f"{cfg.filename}: {error.args[0].split('. ')[0]}") from None

@@ -1,0 +1,1 @@
+"""Other people's annotation formats, converted to a data folder of CocoVID files."""
