@@ -9,7 +9,7 @@ train_pipeline = [
     dict(type="PackClip"),
 ]
 train_dataloader = dict(batch_size=1, num_workers=0, dataset=dict(pipeline=train_pipeline))
-val_dataloader = dict(batch_size=1, num_workers=0)
+val_dataloader = dict(num_workers=0)
 test_dataloader = val_dataloader
 val_evaluator = dict(protocol="coco")
 test_evaluator = val_evaluator

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import av
 import cv2
@@ -14,6 +14,7 @@ from .errors import UserError
 from .files import StrPath
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
+VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".wmv"}
 DEFAULT_RATE = Fraction(25)
 
 
@@ -22,10 +23,12 @@ class Frame(NamedTuple):
     time: float  # seconds since the first frame
 
 
+@runtime_checkable
 class FrameSource(Protocol):
     """Frames that can be read any number of times, always from the start."""
 
     rate: Fraction
+    expected_count: int | None  # for progress bars; it may be wrong
 
     def __iter__(self) -> Iterator[Frame]: ...
 
@@ -44,6 +47,7 @@ class VideoFile:
         with self._open() as container:
             stream = container.streams.video[0]
             self.rate = Fraction(stream.average_rate or stream.guessed_rate or DEFAULT_RATE)
+            self.expected_count: int | None = stream.frames or None
 
     def __iter__(self) -> Iterator[Frame]:
         start, time = None, -1 / float(self.rate)
@@ -102,6 +106,7 @@ class ImageFiles:
 
     def __init__(self, paths: list[Path]) -> None:
         self.paths = paths
+        self.expected_count: int | None = len(paths)
 
     def __iter__(self) -> Iterator[Frame]:
         return (Frame(read_image(p), float(i / self.rate)) for i, p in enumerate(self.paths))
@@ -121,6 +126,24 @@ def open_frames(path: StrPath) -> FrameSource:
             raise UserError(f"{path} holds no images ({' '.join(sorted(IMAGE_SUFFIXES))})")
         return ImageFiles(images)
     return ImageFiles([path]) if path.suffix.lower() in IMAGE_SUFFIXES else VideoFile(path)
+
+
+def find_videos(path: Path) -> dict[str, Path]:
+    """The video files or frame folders in a folder, by name. One video alone has the name ""."""
+    if not path.exists():
+        raise UserError(f"{path} does not exist")
+    if not path.is_dir():
+        return {"": path}
+    files, images = list_files(path, VIDEO_SUFFIXES), list_files(path, IMAGE_SUFFIXES)
+    if len(images) > len(files):  # videos may come with a thumbnail each
+        return {"": path}
+    videos = files or [
+        p for p in sorted(path.iterdir()) if p.is_dir() and list_files(p, IMAGE_SUFFIXES)
+    ]
+    if not videos:
+        raise UserError(f"{path} holds neither videos nor images")
+    by_stem = {video.stem: video for video in files}
+    return by_stem if len(by_stem) == len(videos) else {video.name: video for video in videos}
 
 
 def list_files(folder: Path, suffixes: set[str]) -> list[Path]:

@@ -4,6 +4,7 @@ default_scope = "mmdet"
 default_hooks = dict(
     setup_check=dict(type="SetupCheckHook"),
     finite_loss=dict(type="FiniteLossHook"),
+    reference_memory=dict(type="ReferenceMemoryHook"),
     logger=dict(type="LoggerHook", interval=50),
     checkpoint=dict(type="CheckpointHook", by_epoch=False, interval=5000, max_keep_ckpts=3),
     visualization=dict(type="DetVisualizationHook"),

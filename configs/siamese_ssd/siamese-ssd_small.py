@@ -44,7 +44,7 @@ train_pipeline = [
 test_pipeline = _base_.test_pipeline
 test_pipeline[1].scale = size
 train_dataloader = dict(batch_size=2, num_workers=0, dataset=dict(pipeline=train_pipeline))
-val_dataloader = dict(batch_size=4, num_workers=0, dataset=dict(pipeline=test_pipeline))
+val_dataloader = dict(num_workers=0, dataset=dict(pipeline=test_pipeline))
 test_dataloader = val_dataloader
 
 train_cfg = dict(max_iters=iterations, val_interval=iterations)

@@ -20,7 +20,7 @@ test_pipeline = [
     dict(type="PackDetInputs"),
 ]
 train_dataloader = dict(batch_size=16, dataset=dict(pipeline=train_pipeline))  # 32 frames
-val_dataloader = dict(batch_size=8, dataset=dict(pipeline=test_pipeline))
+val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 test_dataloader = val_dataloader
 
 train_cfg = dict(type="IterBasedTrainLoop", max_iters=410_000, val_interval=50_000)

@@ -1,2 +1,79 @@
-def add_commands(commands):
-    pass
+"""``mmvid infer``."""
+
+import argparse
+import signal
+from pathlib import Path
+from typing import Any
+
+from ..errors import UserError
+from ..files import refuse_to_overwrite
+from .training import CHECKPOINT_HELP, CONFIG_HELP, add_mode_flags
+
+
+def add_commands(commands: Any) -> None:
+    parser = commands.add_parser("infer", help="detect objects in a video")
+    parser.add_argument(
+        "source", help="a video, a folder of frames, a folder of videos, or a camera's number"
+    )
+    parser.add_argument("--config", "--model", required=True, metavar="CONFIG", help=CONFIG_HELP)
+    parser.add_argument("--checkpoint", metavar="FILE", help=CHECKPOINT_HELP)
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--score-thr", type=score, default=0.3, metavar="S", help="default: 0.3")
+    add_mode_flags(parser)
+    parser.add_argument(
+        "--seq-nms", action="store_true", help="link boxes into tracks, and rescore"
+    )
+    parser.add_argument(
+        "--max-gap", type=int, default=0, metavar="N", help="let tracks span N missed frames"
+    )
+    parser.add_argument("--no-video", action="store_true", help="write detections.jsonl only")
+    add_device_flags(parser)
+    parser.set_defaults(run=infer)
+
+
+def add_device_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", help="such as cpu or cuda:1 (default: CUDA if there is one)")
+    parser.add_argument("--precision", choices=("fp32", "bf16", "fp16"), default="fp32")
+
+
+def score(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"{text} is not between 0 and 1")
+    return float(text)
+
+
+def infer(args: argparse.Namespace) -> None:
+    from ..evaluation.seq_nms import SeqNMS
+    from ..inference.sources import Camera
+    from ..video import find_videos, open_frames
+
+    if args.max_gap and not args.seq_nms:
+        raise UserError("--max-gap goes with --seq-nms")
+    seq_nms = SeqNMS(max_gap=args.max_gap) if args.seq_nms else None
+    source = Path(args.source)
+    jobs: dict[Path, Any]
+    if args.source.isdecimal() and not source.exists():
+        if seq_nms:
+            raise UserError("--seq-nms needs the whole video, so it cannot run on a camera")
+        jobs = {args.out: (camera := Camera(int(args.source)))}
+        signal.signal(signal.SIGINT, lambda *_: camera.stop())  # Ctrl-C ends the recording
+    else:
+        videos = {args.out / name: path for name, path in find_videos(source).items()}
+        for out in videos:
+            refuse_to_overwrite(out / "video.mp4", *videos.values())
+        jobs = {out: open_frames(path) for out, path in videos.items()}
+
+    from ..inference.inferencer import VideoInferencer
+    from ..inference.outputs import write_outputs
+
+    inferencer = VideoInferencer(
+        args.config,
+        args.checkpoint,
+        mode=args.mode,
+        score_thr=args.score_thr,
+        device=args.device,
+        precision=args.precision,
+    )
+    for out, frames in jobs.items():
+        count = write_outputs(inferencer, frames, out, video=not args.no_video, seq_nms=seq_nms)
+        print(f"{out}: {count:,} frames, {args.mode} mode")

@@ -1,2 +1,30 @@
-def add_commands(commands):
-    pass
+"""``mmvid demo`` and ``mmvid doctor``."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+
+def add_commands(commands: Any) -> None:
+    parser = commands.add_parser("demo", help="train and run both detectors on generated videos")
+    parser.add_argument("--out", type=Path, default=Path("demo_output"), metavar="DIR")
+    parser.set_defaults(run=demo)
+    commands.add_parser("doctor", help="check the installation").set_defaults(run=doctor)
+
+
+def demo(args: argparse.Namespace) -> None:
+    from ..demo.run import run_demo
+
+    run_demo(args.out)
+
+
+def doctor(args: argparse.Namespace) -> int:
+    from ..doctor import examine
+
+    facts, clashes = examine()
+    print(*facts, sep="\n")
+    for clash in clashes:
+        print(f"\nProblem: {clash.problem}\n    Fix: {clash.cure}")
+    if not clashes:
+        print("\nNo problems found.")
+    return 1 if clashes else 0

@@ -26,7 +26,18 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--out", metavar="FILE", help="save the detections: .json for `mmvid eval`, or mmdet's .pkl"
     )
+    add_mode_flags(parser)
     parser.set_defaults(run=test)
+
+
+def add_mode_flags(parser: argparse.ArgumentParser) -> None:
+    modes = parser.add_mutually_exclusive_group()
+    for mode, summary in (
+        ("live", "attend to past frames only"),
+        ("still", "turn aggregation off"),
+    ):
+        modes.add_argument(f"--{mode}", dest="mode", action="store_const", const=mode, help=summary)
+    parser.set_defaults(mode="video")
 
 
 def train(args: argparse.Namespace) -> None:
@@ -47,6 +58,7 @@ def test(args: argparse.Namespace) -> None:
     from ..engine.scripts import run_mmdet_script
 
     cfg = config.load_config(path)
+    config.set_mode(cfg, args.mode)
     checkpoint = resolve_checkpoint(args.checkpoint)
     if args.data:
         classes = config.use_data_folder(cfg, args.data, "val")

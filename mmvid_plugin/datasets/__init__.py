@@ -4,6 +4,8 @@ import mmdet  # noqa: F401  # first, since it sets off registration, which impor
 
 from .frame_samplers import FrameSampler, KeyFrameSampler, PairFrameSampler
 from .loading import LoadClip, PackClip
+from .rank_samplers import WholeVideoSampler
+from .reference_sampler import ReferenceFrameSampler
 from .transforms import ClipColorJitter, ClipExpand, ClipFlip, ClipIoUCrop, ClipResize
 from .video_dataset import ImageNetVIDDataset, VideoDetDataset
 
@@ -19,5 +21,7 @@ __all__ = [
     "LoadClip",
     "PackClip",
     "PairFrameSampler",
+    "ReferenceFrameSampler",
     "VideoDetDataset",
+    "WholeVideoSampler",
 ]

@@ -1,19 +1,17 @@
 """The first step of a clip pipeline: choosing the frames.
 
-A sampler gets ``dict(video=..., position=...)``, where ``video`` is a sequence of frames' data
-dicts. It returns a clip: a list of such dicts, with the key frame first. Distances count the frames
-that exist, whatever their ids.
+A sampler gets a dict of the ``video``, which is a sequence of frames' data dicts, the key frame's
+``position`` in it, and that of the ``previous`` key frame or None. It returns a clip: a list of
+data dicts, with the key frame first. Distances count the frames that exist, whatever their ids.
 """
 
-import logging
 from abc import ABC, abstractmethod
 
 import numpy as np
 from mmdet.registry import TRANSFORMS
-from mmengine.logging import print_log
 
 from ..annotations import NO_TRACK, Annotations
-from ..errors import UserError
+from ..errors import UserError, note
 
 Clip = list[dict]
 
@@ -40,8 +38,8 @@ class FrameSampler(ABC):
             return np.flatnonzero(usable & table.marked if table.marked.any() else usable)
         frames = np.flatnonzero(usable)
         _, starts, counts = np.unique(table.videos[frames], return_index=True, return_counts=True)
-        middles = (np.arange(self.key_frames_per_video) + 0.5) / self.key_frames_per_video
-        return frames[np.unique(starts[:, None] + (counts[:, None] * middles).astype(int))]
+        halves = 2 * self.key_frames_per_video  # take the middle frame of each equal stretch
+        return frames[np.unique(starts[:, None] + counts[:, None] * np.arange(1, halves, 2) // halves)]
 
 
 @TRANSFORMS.register_module()
@@ -76,11 +74,9 @@ class PairFrameSampler(FrameSampler):
     def key_frames(self, table: Annotations, usable: np.ndarray) -> np.ndarray:
         paired = self._shares_a_track(table) & usable
         if not paired.any():
-            print_log(
+            note(
                 f"{table.path}: no track id continues over a gap of {self.gap}, so these frames "
-                "train detection only and add nothing to the correlation loss",
-                "current",
-                logging.WARNING,
+                "train detection only and add nothing to the correlation loss"
             )
         unpaired_video = ~np.isin(table.videos, table.videos[paired])
         return super().key_frames(table, paired | usable & unpaired_video)

@@ -118,7 +118,15 @@ class VideoDetDataset(BaseDataset):
         if self.frame_sampler is None:
             return self.pipeline(self.get_data_info(idx))
         video, position = self._locate(idx)
-        return self.pipeline(dict(video=video, position=position))
+        before = int(self.data_list[idx % len(self) - 1]) - video.start
+        previous = before if 0 <= before < position else None
+        return self.pipeline(dict(video=video, position=position, previous=previous))
+
+    @force_full_init
+    def video_lengths(self) -> np.ndarray:
+        """The number of items in each video, in the items' order."""
+        videos = self.annotations.videos[self.data_list]
+        return np.diff(np.flatnonzero(np.diff(videos, prepend=-1, append=-1)))
 
     def _locate(self, idx: int) -> tuple[VideoView, int]:
         frame = int(self.data_list[idx])

@@ -2,5 +2,6 @@
 
 from . import checkpoints
 from .hooks import FiniteLossHook, SetupCheckHook
+from .memory_hook import ReferenceMemoryHook
 
-__all__ = ["FiniteLossHook", "SetupCheckHook", "checkpoints"]
+__all__ = ["FiniteLossHook", "ReferenceMemoryHook", "SetupCheckHook", "checkpoints"]

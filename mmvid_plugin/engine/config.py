@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from mmdet.registry import DATASETS
 from mmengine import Config, ConfigDict
 
 from ..annotations import read_classes
@@ -35,13 +36,42 @@ def metric_configs(evaluator: ConfigDict | list[ConfigDict]) -> list[ConfigDict]
     return list(evaluator) if isinstance(evaluator, list | tuple) else [evaluator]
 
 
+def config_classes(cfg: Config) -> tuple[str, ...]:
+    """The test data's class names, or numbers if the config gives none for a head of this size."""
+    count = _head(cfg).num_classes
+    dataset = next(dataset_configs(cfg.test_dataloader.dataset))
+    defaults = getattr(DATASETS.get(dataset.type), "METAINFO", {})
+    names = (dataset.get("metainfo") or defaults).get("classes", ())
+    names = (names,) if isinstance(names, str) else tuple(names)
+    return names if len(names) == count else tuple(map(str, range(count)))
+
+
+def _head(cfg: Config) -> ConfigDict:
+    return cfg.model.get("roi_head", cfg.model).bbox_head
+
+
 def set_classes(cfg: Config, classes: Sequence[str]) -> None:
     """Size the head for ``classes``, and have every dataset label its boxes by them."""
-    cfg.model.get("roi_head", cfg.model).bbox_head.num_classes = len(classes)
+    _head(cfg).num_classes = len(classes)
     for split in ("train", "val", "test"):
         if loader := cfg.get(f"{split}_dataloader"):
             for dataset in dataset_configs(loader.dataset):
                 dataset.metainfo = dict(classes=tuple(classes))
+
+
+def set_mode(cfg: Config, mode: str) -> None:
+    """Choose which frames the model sees at test time. A single-frame detector is not affected.
+
+    "video" is as the config says, "live" is past frames only, and "still" is the key frame alone.
+    """
+    if mode not in ("video", "live", "still"):
+        raise UserError(f"mode must be 'video', 'live' or 'still', got {mode!r}")
+    for dataset in dataset_configs(cfg.test_dataloader.dataset):
+        if mode != "video" and (sampler := dataset.pipeline[0]).type == "ReferenceFrameSampler":
+            sampler.method = "live"
+            if mode == "still":
+                sampler.num_references = 0
+                cfg.model.test_cfg.aggregate = False
 
 
 def use_data_folder(cfg: Config, folder: StrPath, needed: str) -> tuple[str, ...]:

@@ -13,7 +13,8 @@ from .source import Image
 def extract_frames(video: Path, frames_dir: Path, name: str) -> list[Image]:
     """Save a video's frames as ``frames_dir/name/000000.jpg`` and so on."""
     images = []
-    for i, frame in enumerate(progress(open_frames(video), f"Reading {video.name}")):
+    frames = open_frames(video)
+    for i, frame in enumerate(progress(frames, f"Reading {video.name}", frames.expected_count)):
         height, width = frame.image.shape[:2]
         images.append(Image(f"{name}/{i:06d}.jpg", width, height))
         write_jpeg(frames_dir / images[-1].file, frame.image)

@@ -4,7 +4,12 @@ import mmdet  # noqa: F401  # first, since it sets off registration, which impor
 
 from .correlation_loss import CorrelationLoss
 from .data_preprocessor import ClipDataPreprocessor
+from .drconv import DRConv
+from .memory import ReferenceMemory
+from .s_selsa import SSELSA
+from .selsa_roi_head import SSELSARoIHead
 from .siamese_ssd import SiameseSSD
+from .similarity import AdditiveSSIMSimilarity, SSIMSimilarity
 from .ssd_body import SSDVGG16, SiameseSSDNeck
 from .ssd_head import BatchedSSDHead
 
@@ -14,5 +19,11 @@ __all__ = [
     "ClipDataPreprocessor",
     "CorrelationLoss",
     "SiameseSSD",
+    "DRConv",
+    "ReferenceMemory",
+    "SSELSA",
+    "SSELSARoIHead",
+    "AdditiveSSIMSimilarity",
+    "SSIMSimilarity",
     "SiameseSSDNeck",
 ]

@@ -105,14 +105,16 @@ def bridge_gaps(
             firsts[paths[i]] = i
 
     bridges = []
-    for end in lasts if max_gap else lasts[:0]:
+    for end in lasts[: count if max_gap else 0]:
         for i in range(np.searchsorted(times, times[end] + 2), len(times)):
             if times[i] > times[end] + 1 + max_gap:
                 break
-            if firsts[paths[i]] == i and (overlap := iou(boxes[end], boxes[i], 0.0)) >= link_iou:
+            overlap = iou(boxes[end], boxes[i], 0.0)
+            if firsts[paths[i]] == i and overlap >= link_iou:
                 bridges.append((times[i] - times[end], -overlap, end, i))
     earlier_end, continued = np.full(count, -1), np.zeros(count, np.bool_)
-    for _, _, end, start in sorted(bridges):
+    bridges.sort()
+    for _, _, end, start in bridges:
         if not continued[paths[end]] and earlier_end[paths[start]] < 0:
             continued[paths[end]], earlier_end[paths[start]] = True, end
 

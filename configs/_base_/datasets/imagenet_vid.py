@@ -16,7 +16,7 @@ train_dataloader = dict(
 val_dataloader = dict(
     batch_size=1,
     num_workers=2,
-    sampler=dict(type="DefaultSampler", shuffle=False),
+    sampler=dict(type="WholeVideoSampler"),
     dataset=dict(
         type="ImageNetVIDDataset", data_root=data_root, ann_file="val.json", test_mode=True
     ),

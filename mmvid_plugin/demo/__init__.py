@@ -1,0 +1,1 @@
+"""The demo: generated videos, and both detectors trained on them from scratch."""

@@ -1,0 +1,51 @@
+"""Runs that show a progress bar instead of mmengine's log, which still goes to the work folder."""
+
+import logging
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from mmengine import Config
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from ..progress import progress
+
+_run_numbers = count()
+
+
+class _ProgressHook(Hook):
+    def __init__(self, description: str) -> None:
+        self._description = description
+        self._steps: Iterator[int] = iter(())
+
+    def _before_epoch(self, runner: Runner, mode: str = "train") -> None:
+        total = runner.max_iters if mode == "train" else len(getattr(runner, f"{mode}_dataloader"))
+        self._steps = iter(progress(range(total), self._description))
+
+    def _before_iter(self, *args: Any, **kwargs: Any) -> None:
+        next(self._steps, None)
+
+    def _after_epoch(self, runner: Runner, mode: str = "train") -> None:
+        next(self._steps, None)  # running out closes the bar
+
+
+class _QuietRunner(Runner):
+    def build_logger(self, *args: Any, **kwargs: Any) -> logging.Logger:
+        logger = super().build_logger(*args, **kwargs)
+        for handler in logger.handlers:
+            if not isinstance(handler, logging.FileHandler):
+                handler.setLevel(logging.ERROR)
+        return logger
+
+
+def quiet_runner(cfg: Config, work_dir: Path, description: str) -> Runner:
+    cfg = cfg.copy()
+    cfg.work_dir = str(work_dir)
+    # mmengine keeps loggers and visualisers by name for the life of the process.
+    cfg.experiment_name = f"run{next(_run_numbers)}"
+    cfg.visualizer = dict(cfg.get("visualizer", {}), name=cfg.experiment_name)
+    runner = _QuietRunner.from_cfg(cfg)
+    runner.register_hook(_ProgressHook(description))
+    return runner

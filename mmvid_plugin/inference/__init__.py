@@ -1,0 +1,1 @@
+"""Running a trained detector on video, and writing what it finds."""

@@ -1,0 +1,171 @@
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from mmdet.registry import MODELS
+from mmengine.dataset import Compose, pseudo_collate
+from mmengine.registry import DefaultScope
+
+from ..datasets.reference_sampler import ReferenceFrameSampler
+from ..engine import checkpoints
+from ..engine.config import config_classes, dataset_configs, load_config, set_classes, set_mode
+from ..errors import UserError
+from ..files import StrPath
+from ..models.memory import ReferenceMemory
+from ..video import Frame, FrameSource, open_frames
+from .result import FrameResult
+from .sources import Camera, array_frames, spooled
+
+PRECISIONS = dict(fp32=torch.float32, bf16=torch.bfloat16, fp16=torch.float16)
+
+
+class VideoInferencer:
+    """Runs a detector on video, through the config's test pipeline.
+
+    Each call has its own memory, so any number of streams can share one inferencer.
+
+    Args:
+        model: a config file, or the name of a shipped config.
+        checkpoint: a file, an address, or a work folder. By default, the config's ``load_from``.
+        mode: "video" attends to the frames that the config chooses, "live" to past frames only, and
+            "still" to none. A single-frame detector is the same in all three.
+        score_thr: leave out detections that score less.
+        device: by default, CUDA if there is one.
+        precision: "fp32", "bf16" or "fp16". Boxes are float32 in all of them.
+
+    Example:
+        >>> detect = VideoInferencer("siamese-ssd_small", "work_dirs/siamese-ssd_small")
+        >>> for result in detect("clip.mp4"):
+        ...     print(result.frame, result.names, result.boxes)
+    """
+
+    def __init__(
+        self,
+        model: StrPath,
+        checkpoint: StrPath | None = None,
+        *,
+        mode: str = "video",
+        score_thr: float = 0.3,
+        device: str | None = None,
+        precision: str = "fp32",
+    ) -> None:
+        if precision not in PRECISIONS:
+            raise UserError(f"precision must be one of {list(PRECISIONS)}, got {precision!r}")
+        self.device, self.dtype = _usable_device(device), PRECISIONS[precision]
+        self.mode, self.score_thr = mode, score_thr
+
+        cfg = load_config(model)
+        set_mode(cfg, mode)
+        if not (checkpoint := checkpoint or cfg.get("load_from")):
+            raise UserError(f"{model} has no trained weights of its own: name a checkpoint")
+        checkpoint = checkpoints.resolve_checkpoint(checkpoint)
+        weights = checkpoints.read_checkpoint(checkpoint)
+        self.classes = checkpoints.checkpoint_classes(weights) or config_classes(cfg)
+        set_classes(cfg, self.classes)
+
+        with DefaultScope.overwrite_default_scope("mmdet"):
+            self.model = MODELS.build(cfg.model)
+            steps = next(dataset_configs(cfg.test_dataloader.dataset)).pipeline
+            self._pipeline = Compose([_for_arrays(step) for step in steps])
+        checkpoints.load_trained_weights(self.model, weights, checkpoint)
+        self.model.to(self.device).eval()
+        first = self._pipeline.transforms[0]
+        self._sampler = first if isinstance(first, ReferenceFrameSampler) else None
+
+    def __call__(self, source: StrPath | int | Iterable[np.ndarray]) -> Iterator[FrameResult]:
+        """One result for each frame.
+
+        Args:
+            source: a video file, a folder of frames, a camera's number, or (H, W, 3) uint8 BGR
+                arrays. In "video" mode a video detector reads all the arrays into temporary files
+                first. Otherwise each result is given before the next frame is read.
+        """
+        frames: Iterable[Frame]
+        if isinstance(source, str | os.PathLike):
+            frames = open_frames(source)
+        else:
+            frames = Camera(source) if isinstance(source, int) else array_frames(source)
+        return (result.above(self.score_thr) for result in self.detect(frames))
+
+    @property
+    def looks_ahead(self) -> bool:
+        return self._sampler is not None and self._sampler.method != "live"
+
+    def detect(self, frames: Iterable[Frame]) -> Iterator[FrameResult]:
+        """Like a call, for opened frames and with no threshold but the config's own."""
+        if self.looks_ahead and isinstance(frames, Camera):
+            raise UserError("a camera has no future frames to attend to: use --live (mode='live')")
+        if self.looks_ahead and not isinstance(frames, FrameSource):
+            with spooled(frames) as files:
+                yield from self.detect(files)
+            return
+
+        video, memory = _Stream(), ReferenceMemory()
+        if self.looks_ahead and self._sampler and isinstance(frames, FrameSource):
+            video.read_ahead(frames, self._sampler)
+        for position, frame in enumerate(frames):
+            video.current = (position, frame.image)
+            previous = position - 1 if position else None
+            item = dict(video=video, position=position, previous=previous)
+            data = pseudo_collate([self._pipeline(item if self._sampler else video[position])])
+            if self._sampler:
+                data["memory"] = memory
+            found = self._test_step(data).pred_instances.cpu().numpy()
+            yield FrameResult(
+                position,
+                frame.time,
+                found.labels,
+                found.scores,
+                found.bboxes,
+                self.classes,
+                frame.image,
+            )
+
+    def _test_step(self, data: dict) -> Any:
+        mixed = self.dtype != torch.float32
+        with (
+            torch.no_grad(),
+            torch.autocast(self.device.type, self.dtype if mixed else None, mixed),
+        ):
+            return self.model.test_step(data)[0]
+
+
+class _Stream:
+    """A video that is being decoded, in the form that a frame sampler expects.
+
+    The sampler asks for references in time order, so a second decoder that runs ahead serves them.
+    """
+
+    def __init__(self) -> None:
+        self.current: tuple[int, np.ndarray] | None = None
+        self._length = 0
+        self._ahead: Iterator[tuple[int, np.ndarray]] = iter(())
+
+    def read_ahead(self, source: FrameSource, sampler: ReferenceFrameSampler) -> None:
+        self._length = source.count()
+        wanted = {p for key in range(self._length) for p in sampler.references(self, key)}
+        self._ahead = zip(sorted(wanted), source.pick(wanted), strict=False)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, position: int) -> dict:
+        if self.current and position == self.current[0]:
+            return dict(img=self.current[1])
+        return dict(img=next(image for p, image in self._ahead if p == position))
+
+
+def _for_arrays(step: dict) -> dict:
+    loads_file = str(step["type"]).endswith("LoadImageFromFile")
+    return dict(step, type="LoadImageFromNDArray") if loads_file else step
+
+
+def _usable_device(name: str | None) -> torch.device:
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError) as error:
+        raise UserError(f"cannot use the device {name!r}: {str(error).splitlines()[0]}") from None
+    return device

@@ -1,0 +1,114 @@
+import math
+
+import torch
+import torch.nn.functional as F
+from mmdet.registry import MODELS
+from torch import Tensor, nn
+
+from ..ops.region_conv import Geometry, generate_filters, region_conv2d
+
+Size = int | tuple[int, int]
+
+
+class RegionParameters(nn.Module):
+    """The guide and the filter generator.
+
+    They are bare parameters, not layers, so that a backbone's blanket initialisation of its
+    convolutions cannot overwrite the zeros.
+    """
+
+    starts_neutral = True
+
+    def __init__(self, conv: nn.Conv2d, num_regions: int) -> None:
+        super().__init__()
+        guide = nn.Conv2d(conv.in_channels, num_regions, conv.weight.shape[2:])  # type: ignore[arg-type]
+        hidden = nn.Linear(conv.in_channels, num_regions**2)
+        self.guide_weight, self.guide_bias = guide.weight, guide.bias
+        self.hidden_weight, self.hidden_bias = hidden.weight, hidden.bias
+        self.output_weight = nn.Parameter(
+            torch.zeros(num_regions, num_regions, conv.weight.shape[1], conv.out_channels)
+        )
+
+
+@MODELS.register_module()
+class DRConv(nn.Module):
+    """Dynamic region-aware convolution, in the place of ``nn.Conv2d``.
+
+    A guide convolution assigns each output pixel to one of ``num_regions`` regions, and each region
+    has its own filter for each image. That filter is ``weight`` plus a generated part that starts
+    at zero, so pretrained weights load and a fresh layer equals the plain one. The published layer
+    has the generated part alone.
+
+    This is not a subclass of ``nn.Conv2d``: tools that fold batch norm into ``weight`` would miss
+    the generated part.
+
+    Attributes:
+        valid_shares: per image, the share of the height and of the width that is not batch padding.
+            The detector sets it, so that an image's filters do not depend on its batch.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Size,
+        stride: Size = 1,
+        padding: Size = 0,
+        dilation: Size = 1,
+        groups: int = 1,
+        bias: bool = True,
+        num_regions: int = 4,
+    ) -> None:
+        super().__init__()
+        if num_regions < 1 or isinstance(padding, str):
+            raise ValueError(
+                f"num_regions must be at least 1 and padding a number, "
+                f"got {num_regions} and {padding!r}"
+            )
+        conv = nn.Conv2d(
+            in_channels, out_channels, kernel_size, stride, padding, dilation, groups, bias
+        )
+        self.in_channels, self.out_channels = in_channels, out_channels
+        self.num_regions = num_regions
+        self.geometry = Geometry(*(getattr(conv, name) for name in Geometry._fields))
+        self.weight, self.bias = conv.weight, conv.bias
+        self.regions = RegionParameters(conv, num_regions)
+        self.valid_shares: list[tuple[float, float]] | None = None
+
+    def guide(self, x: Tensor) -> Tensor:
+        """(B, num_regions, H', W'). The largest channel is the pixel's region."""
+        own, geometry = self.regions, self.geometry
+        return F.conv2d(
+            x,
+            own.guide_weight,
+            own.guide_bias,
+            geometry.stride,
+            geometry.padding,
+            geometry.dilation,
+        )
+
+    def filters(self, x: Tensor) -> Tensor:
+        """Each region's filter for each image, in the layout of ``region_conv2d``."""
+        own, size = self.regions, self.geometry.kernel_size
+        if self.valid_shares is None:
+            pooled = F.adaptive_avg_pool2d(x, size)
+        else:
+            height, width = x.shape[2:]
+            areas = (
+                image[None, :, : math.ceil(height * rows), : math.ceil(width * columns)]
+                for image, (rows, columns) in zip(x, self.valid_shares, strict=True)
+            )
+            pooled = torch.cat([F.adaptive_avg_pool2d(area, size) for area in areas])
+        generated = generate_filters(pooled, own.hidden_weight, own.hidden_bias, own.output_weight)
+        return generated + self.weight.permute(2, 3, 1, 0).flatten(0, 2).to(generated.dtype)
+
+    def forward(self, x: Tensor) -> Tensor:
+        guide, filters = self.guide(x), self.filters(x)
+        output = region_conv2d(x.to(filters.dtype), filters, guide, self.geometry)
+        return output if self.bias is None else output + self.bias[:, None, None].to(output.dtype)
+
+    def extra_repr(self) -> str:
+        options = dict(self.geometry._asdict(), num_regions=self.num_regions)
+        return f"{self.in_channels}, {self.out_channels}, " + ", ".join(
+            f"{name}={value}" for name, value in options.items()
+        )

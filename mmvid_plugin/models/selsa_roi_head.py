@@ -1,0 +1,184 @@
+"""The RoI head of SELSA and S-SELSA.
+
+N counts a key frame's RoIs, M its references' RoIs, and D the width of the FC layers.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from mmdet.models import StandardRoIHead
+from mmdet.models.task_modules import SamplingResult
+from mmdet.registry import MODELS
+from mmdet.structures import DetDataSample
+from mmdet.structures.bbox import bbox2roi
+from mmengine.structures import InstanceData
+from torch import Tensor, nn
+
+from ..ops.attention import attend
+from ..ops.ssim import SSIMStatistics
+from .memory import Reference
+from .utils import full_precision
+
+
+class Embedding(NamedTuple):
+    """One frame's RoIs after the first FC layer, up to which no frame affects another."""
+
+    x: Tensor  # (N, D), before the ReLU
+    statistics: SSIMStatistics | None
+
+
+class Aggregator(nn.Module):
+    """Multi-head attention over the references. Its output starts at zero."""
+
+    starts_neutral = True
+
+    def __init__(self, channels: int, heads: int) -> None:
+        super().__init__()
+        if channels % heads:
+            raise ValueError(f"{channels} channels cannot be divided among {heads} heads")
+        self.heads = heads
+        self.query = nn.Linear(channels, channels)
+        self.key = nn.Linear(channels, channels)
+        self.value = nn.Linear(channels, channels)
+        self.output = nn.Linear(channels, channels)
+        nn.init.zeros_(self.output.weight)
+        nn.init.zeros_(self.output.bias)
+
+    def forward(
+        self, x: Tensor, keys: Tensor, values: Tensor, adjust: Callable[[Tensor], Tensor] | None
+    ) -> Tensor:
+        return self.output(attend(self.query(x), keys, values, self.heads, adjust))
+
+
+@MODELS.register_module()
+class SSELSARoIHead(StandardRoIHead):
+    """Faster R-CNN's box head, with x <- ReLU(x + attention over references) after each FC layer.
+
+    As in MMTracking, references are not aggregated themselves, so each can be encoded once.
+
+    Args:
+        bbox_head: a ``Shared2FCBBoxHead``, or another with shared FC layers only.
+        aggregate: False builds no attention, which leaves a still Faster R-CNN.
+        num_heads: of the attention.
+        similarity: None for SELSA; ``SSIMSimilarity`` or ``AdditiveSSIMSimilarity`` for S-SELSA.
+            It is computed once from the RoI features, for all blocks and heads.
+        reference_proposals: attend to only this many of each frame's best proposals.
+    """
+
+    def __init__(
+        self,
+        *,
+        aggregate: bool = True,
+        num_heads: int = 16,
+        similarity: dict | None = None,
+        reference_proposals: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        head = self.bbox_head
+        others = [head.shared_convs, head.cls_convs, head.cls_fcs, head.reg_convs, head.reg_fcs]
+        if any(others) or not head.shared_fcs or head.with_avg_pool or self.with_shared_head:
+            raise ValueError("SSELSARoIHead needs a box head of shared FC layers only")
+        self.aggregators = nn.ModuleList(
+            Aggregator(fc.out_features, num_heads) for fc in head.shared_fcs if aggregate
+        )
+        self.similarity = MODELS.build(similarity) if similarity and aggregate else None
+        self.reference_proposals = reference_proposals
+
+    def embed(self, features: Sequence[Tensor], boxes: Sequence[Tensor]) -> list[Embedding]:
+        """From a batch's feature maps and each frame's (N, 4) boxes, in input pixels."""
+        rois = bbox2roi(list(boxes))
+        # mmcv's RoIAlign has no bfloat16 kernel and silently misreads channels-last input.
+        maps = [m.float().contiguous() for m in features[: self.bbox_roi_extractor.num_inputs]]
+        with full_precision(rois):
+            pooled = self.bbox_roi_extractor(maps, rois)
+        if not len(rois):  # keep the network in the graph, as distributed training requires
+            pooled = pooled + 0 * sum(m.mean() for m in maps)
+        counts = [len(frame) for frame in boxes]
+        embedded = self.bbox_head.shared_fcs[0](pooled.flatten(1))
+        return [
+            Embedding(x, self.similarity.describe(frame) if self.similarity else None)
+            for x, frame in zip(embedded.split(counts), pooled.split(counts), strict=True)
+        ]
+
+    def as_reference(self, embedding: Embedding) -> Reference:
+        """The embedding's RoIs are proposals, best first."""
+        best = slice(self.reference_proposals)
+        x, keys, values = embedding.x[best], [], []
+        for i, block in enumerate(self.aggregators):
+            x = self.bbox_head.shared_fcs[i](F.relu(x)) if i else x
+            keys.append(block.key(x))
+            values.append(block.value(x))
+        return Reference(keys, values, embedding.statistics and embedding.statistics.rows(best))
+
+    def classify(
+        self, embedding: Embedding, references: Sequence[Reference]
+    ) -> tuple[Tensor, Tensor]:
+        """A key frame's float32 class logits and box deltas. No references, no aggregation."""
+        adjust = None
+        if self.similarity and references:
+            parts = [
+                self.similarity.compare(embedding.statistics, r.statistics) for r in references
+            ]
+            adjust = partial(self.similarity.adjust, similarity=torch.cat(parts, 1))
+        x = embedding.x
+        for i, fc in enumerate(self.bbox_head.shared_fcs):
+            x = fc(x) if i else x
+            if references:
+                keys = torch.cat([reference.keys[i] for reference in references])
+                values = torch.cat([reference.values[i] for reference in references])
+                x = x + self.aggregators[i](x, keys, values, adjust)
+            x = F.relu(x)
+        return self.bbox_head.fc_cls(x).float(), self.bbox_head.fc_reg(x).float()
+
+    def loss(
+        self,
+        x: Sequence[Tensor],
+        rpn_results_list: list[InstanceData],
+        batch_data_samples: list[DetDataSample],
+    ) -> dict:
+        """The loss of B key frames, each attending to its own clip alone.
+
+        ``x`` and the proposals are of all T * B frames, and the samples are the key frames'.
+        """
+        clips = len(batch_data_samples)
+        sampled = list(map(self._sample, rpn_results_list[:clips], batch_data_samples))
+        key_boxes = [result.priors for result in sampled]
+        other_boxes = [p.bboxes[: self.reference_proposals] for p in rpn_results_list[clips:]]
+        embeddings = self.embed(x, key_boxes + other_boxes)
+        outputs = [
+            self.classify(key, list(map(self.as_reference, embeddings[clips + b :: clips])))
+            for b, key in enumerate(embeddings[:clips])
+        ]
+        logits, deltas = map(torch.cat, zip(*outputs, strict=True))
+        with full_precision(logits):
+            losses = self.bbox_head.loss_and_target(
+                logits, deltas, bbox2roi(key_boxes), sampled, self.train_cfg
+            )["loss_bbox"]
+        # With no RoI mmdet leaves these out, and ranks would then log different keys.
+        return dict(loss_cls=logits.sum(), acc=logits.new_zeros(1)) | losses
+
+    def detect(
+        self,
+        boxes: Tensor,
+        embedding: Embedding,
+        references: Sequence[Reference],
+        meta: dict,
+        rescale: bool,
+    ) -> InstanceData:
+        """One key frame's detections, from its proposals and their embedding."""
+        logits, deltas = self.classify(embedding, references)
+        with full_precision(logits):
+            return self.bbox_head.predict_by_feat(
+                [bbox2roi([boxes])], [logits], [deltas], [meta], self.test_cfg, rescale
+            )[0]
+
+    def _sample(self, proposals: InstanceData, sample: DetDataSample) -> SamplingResult:
+        priors = InstanceData(priors=proposals.bboxes)
+        assigned = self.bbox_assigner.assign(
+            priors, sample.gt_instances, sample.get("ignored_instances")
+        )
+        return self.bbox_sampler.sample(assigned, priors, sample.gt_instances)

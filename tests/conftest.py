@@ -1,0 +1,82 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import mmvid_plugin  # noqa: F401
+from mmvid_plugin.cli import main
+from mmvid_plugin.demo.shapes import generate
+from mmvid_plugin.formats.data_folder import write_data_folder
+
+from .helpers import TINY_SELSA, TINY_SSD, train
+
+
+@pytest.fixture(autouse=True)
+def _clean_start(tmp_path, monkeypatch):
+    from mmengine.registry import init_default_scope
+
+    init_default_scope("mmdet")
+    monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)
+    np.random.seed(0)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Annotated video that cannot be shipped: pets09/, imagenet_vid/ and exports/."""
+    if not (folder := os.environ.get("MMVID_REAL_DATA")):
+        pytest.skip("MMVID_REAL_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    """A data folder of generated videos: 4 for training and 2 for validation, of 6 frames each."""
+    folder = tmp_path_factory.mktemp("shapes")
+    write_data_folder(generate(folder / "frames", train=4, val=2, frames=6), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def ssd_run(shapes, tmp_path_factory):
+    return train(TINY_SSD, shapes, tmp_path_factory.mktemp("ssd"), iterations=40)
+
+
+@pytest.fixture(scope="session")
+def selsa_run(shapes, tmp_path_factory):
+    return train(TINY_SELSA, shapes, tmp_path_factory.mktemp("selsa"), iterations=40)
+
+
+@pytest.fixture
+def mmvid(capsys):
+    """Run a command that must succeed, and return what it printed."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(a) for a in arguments])
+        printed = capsys.readouterr()
+        assert status == 0, printed.err
+        return printed
+
+    return run
+
+
+@pytest.fixture
+def refused(capsys):
+    """Run a command that must fail with one line, and return that line."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        try:
+            status = main([str(a) for a in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        errors = capsys.readouterr().err
+        assert status in (1, 2) and "Traceback" not in errors
+        last = errors.splitlines()[-1]
+        assert last.startswith("mmvid") and "error: " in last
+        return last
+
+    return run

@@ -1,0 +1,125 @@
+import json
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+import torch
+
+from mmvid_plugin.cli import main
+
+ROOT = Path(__file__).parent.parent
+PARITY = ROOT / "tests" / "data" / "selsa_parity"
+TINY_SSD, TINY_SELSA = "siamese-ssd_demo", "s-selsa_demo"
+
+
+def short_run(iterations):
+    return [
+        f"train_cfg.max_iters={iterations}",
+        "train_dataloader.batch_size=2",
+        "param_scheduler=[]",
+    ]
+
+
+def train(config, data, work_dir, *flags, iterations=2, options=()):
+    arguments = ["train", config, "--data", data, "--work-dir", work_dir, *flags]
+    arguments += ["--cfg-options", *short_run(iterations), *options]
+    assert main([str(a) for a in arguments]) == 0
+    return Path(work_dir)
+
+
+def build_model(config, **options):
+    """A shipped config's model, with random weights."""
+    from mmdet.registry import MODELS
+
+    from mmvid_plugin.engine.config import load_config
+
+    cfg = load_config(config)
+    cfg.model.backbone.pop("init_cfg")
+    cfg.merge_from_dict({f"model.{key}": value for key, value in options.items()})
+    return MODELS.build(cfg.model)
+
+
+def sample(boxes=(), labels=None, tracks=None, size=(128, 160), **meta):
+    from mmdet.structures import DetDataSample
+    from mmengine.structures import InstanceData
+
+    count = len(boxes)
+    meta |= dict(img_shape=size, ori_shape=size, pad_shape=size, scale_factor=(1.0, 1.0))
+    result = DetDataSample(metainfo=meta)
+    result.gt_instances = InstanceData(
+        bboxes=torch.as_tensor(boxes, dtype=torch.float32).reshape(-1, 4),
+        labels=torch.as_tensor([0] * count if labels is None else labels, dtype=torch.long),
+        instances_ids=torch.as_tensor(range(count) if tracks is None else tracks, dtype=torch.long),
+    )
+    return result
+
+
+def random_boxes(count, size=100, smallest=5):
+    corners = torch.rand(count, 2) * size * 0.6
+    return torch.cat([corners, corners + smallest + torch.rand(count, 2) * size * 0.35], 1)
+
+
+def plain_iou(a, b, offset=0):
+    width = max(0, min(a[2], b[2]) - max(a[0], b[0]) + offset)
+    height = max(0, min(a[3], b[3]) - max(a[1], b[1]) + offset)
+    areas = [(box[2] - box[0] + offset) * (box[3] - box[1] + offset) for box in (a, b)]
+    return width * height / (sum(areas) - width * height)
+
+
+def cocovid(videos, classes=("cat", "dog")):
+    """A CocoVID dict. Each video is a list of frames, and each frame of (class, track, xywh)."""
+    content = dict(
+        categories=[dict(id=i, name=name) for i, name in enumerate(classes, 1)],
+        videos=[dict(id=v, name=f"v{v}") for v in range(1, len(videos) + 1)],
+        images=[],
+        annotations=[],
+    )
+    for v, frames in enumerate(videos, 1):
+        for t, objects in enumerate(frames):
+            image = dict(id=len(content["images"]) + 1, video_id=v, frame_id=t)
+            content["images"].append(dict(image, file_name=f"v{v}/{t}.png", width=100, height=80))
+            for name, track, box in objects:
+                row = dict(id=len(content["annotations"]) + 1, image_id=image["id"], iscrowd=0)
+                row.update(
+                    category_id=classes.index(name) + 1, bbox=list(box), area=box[2] * box[3]
+                )
+                content["annotations"].append(
+                    row if track is None else dict(row, instance_id=track)
+                )
+    return content
+
+
+def save(content, path="annotations.json"):
+    Path(path).write_text(json.dumps(content))
+    return str(path)
+
+
+def load(path):
+    return json.loads(Path(path).read_text())
+
+
+def read_jsonl(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def write_video(path, images, *, codec="png", pix_fmt="rgb24", milliseconds=None, rotation=0):
+    """Lossless by default, at 10 frames a second."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, 10)
+        stream.height, stream.width = images[0].shape[:2]
+        stream.pix_fmt, stream.codec_context.time_base = pix_fmt, Fraction(1, 1000)
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for i, image in enumerate(images):
+            frame = av.VideoFrame.from_ndarray(image, format="bgr24")
+            frame.pts = milliseconds[i] if milliseconds else 100 * i
+            frame.time_base = Fraction(1, 1000)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return Path(path)
+
+
+def grey_frames(count, size=(48, 64)):
+    """Frame i is filled with 10 * i."""
+    return [np.full((*size, 3), 10 * i, np.uint8) for i in range(count)]

@@ -1,0 +1,171 @@
+import numpy as np
+import pytest
+import torch
+from mmdet.registry import MODELS
+from mmengine.dataset import Compose, pseudo_collate
+from torch import nn
+
+from mmvid_plugin.engine.checkpoints import load_trained_weights
+from mmvid_plugin.engine.config import load_config
+from mmvid_plugin.errors import UserError
+from mmvid_plugin.models import ReferenceMemory
+
+from ..helpers import PARITY, TINY_SELSA, build_model, load, read_jsonl, sample
+
+SIMILARITIES = [None, dict(type="SSIMSimilarity"), dict(type="AdditiveSSIMSimilarity", beta=2.0)]
+
+
+def video_model(**options):
+    """With attention that has an effect, as after training."""
+    model = build_model(TINY_SELSA, **options).eval()
+    for parameter in model.roi_head.aggregators.parameters():
+        nn.init.normal_(parameter, std=0.3)
+    return model
+
+
+def clips(length, **options):
+    """Every key frame's input for a random video; ``previous=None`` brings all its references."""
+    pipeline = Compose(
+        [
+            dict(type="ReferenceFrameSampler", **options),
+            dict(type="LoadClip"),
+            dict(type="PackClip"),
+        ]
+    )
+    video = [dict(img=image) for image in np.random.randint(0, 255, (length, 64, 96, 3), np.uint8)]
+    return lambda position, previous: pseudo_collate(
+        [pipeline(dict(video=video, position=position, previous=previous))]
+    )
+
+
+def found(result):
+    return result.pred_instances.bboxes, result.pred_instances.scores, result.pred_instances.labels
+
+
+def test_mmtrackings_checkpoint_gives_mmtrackings_detections(mmvid):
+    model = ["--config", PARITY / "config.py", "--checkpoint", PARITY / "selsa_tiny.pth"]
+    mmvid("infer", PARITY / "frames", *model, "--out", "out", "--score-thr", 0, "--no-video")
+    lines = read_jsonl("out/detections.jsonl")
+    for line, expected in zip(lines, load(PARITY / "expected.json")["frames"], strict=True):
+        best = line["detections"][:20]
+        assert [d["score"] for d in best] == pytest.approx([e["score"] for e in expected], abs=1e-3)
+        for wanted in expected:  # near ties may swap places
+            assert any(
+                d["label"] == wanted["label"]
+                and abs(d["score"] - wanted["score"]) <= 1e-3
+                and d["xyxy"] == pytest.approx(wanted["bbox"], abs=0.1)
+                for d in line["detections"]
+            )
+
+
+@pytest.mark.parametrize("similarity", SIMILARITIES)
+@pytest.mark.parametrize("method", ["spread", "window", "live"])
+@torch.no_grad()
+def test_cached_inference_equals_recomputing_every_reference(similarity, method):
+    model = video_model(**{"roi_head.similarity": similarity})
+    clip, memory, encoded = (
+        clips(11, method=method, num_references=3, stride=2),
+        ReferenceMemory(),
+        [],
+    )
+    for t in range(11):
+        data = clip(t, t - 1 if t else None)
+        encoded += [frame[0].position for frame in data["data_samples"][1:]]
+        cached = model.test_step(dict(data, memory=memory))
+        torch.testing.assert_close(found(cached[0]), found(model.test_step(clip(t, None))[0]))
+        assert len(cached) == 1 and 1 <= len(memory) <= 3
+    assert len(encoded) == len(set(encoded))
+
+
+@torch.no_grad()
+def test_references_change_the_result_unless_aggregation_is_off():
+    model, clip = video_model(), clips(5, method="spread", num_references=3)
+    with_references = found(model.test_step(clip(1, None))[0])
+    model.test_cfg.aggregate = False
+    without = found(model.test_step(clip(1, None))[0])
+    assert not torch.allclose(with_references[1][:5], without[1][:5], atol=1e-3)
+    still = build_model(TINY_SELSA, **{"roi_head.aggregate": False}).eval()
+    still.load_state_dict(model.state_dict(), strict=False)
+    torch.testing.assert_close(found(still.test_step(clip(1, None))[0]), without)
+
+
+@torch.no_grad()
+def test_frames_out_of_order_are_refused():
+    model, clip, memory = video_model(), clips(5, method="spread"), ReferenceMemory()
+    model.test_step(dict(clip(0, None), memory=memory))
+    with pytest.raises(UserError, match="WholeVideoSampler"):
+        model.test_step(dict(clip(2, 1), memory=memory))
+
+
+@torch.no_grad()
+def test_a_faster_rcnn_checkpoint_gives_the_same_detections():
+    cfg = load_config("s-selsa_small").model
+    cfg.backbone.init_cfg = None
+    head = {key: cfg.roi_head[key] for key in ("bbox_roi_extractor", "bbox_head")}
+    parts = {key: value for key, value in cfg.items() if not key.endswith("_levels")}
+    still = MODELS.build(
+        dict(parts, type="FasterRCNN", roi_head=dict(head, type="StandardRoIHead"))
+    )
+    model = build_model("s-selsa_small")
+    model.init_weights()
+    load_trained_weights(model, dict(state_dict=still.state_dict()), "still.pth")
+    data = clips(4, method="spread", num_references=3)(1, None)
+    key = dict(inputs=data["inputs"][0], data_samples=[data["data_samples"][0][0].clone()])
+    expected = found(still.eval().test_step(key)[0])
+    assert len(expected[0]) > 10
+    torch.testing.assert_close(found(model.eval().test_step(data)[0]), expected)
+
+
+@pytest.mark.parametrize("similarity", SIMILARITIES)
+def test_clips_of_a_batch_never_attend_to_each_other(similarity):
+    model, logits = video_model(**{"roi_head.similarity": similarity}), []
+    model.roi_head.bbox_head.fc_cls.register_forward_hook(
+        lambda _, __, output: logits.append(output)
+    )
+    images = torch.randn(6, 3, 128, 160, requires_grad=True)
+    model.loss(images, [sample([[20, 20, 50, 60]], clip_length=3) for _ in range(6)])
+    for clip, output in enumerate(logits):
+        (gradient,) = torch.autograd.grad(output.sum(), images, retain_graph=True)
+        assert gradient.flatten(1).any(1).tolist() == [i % 2 == clip for i in range(6)]
+    assert len(logits) == 2
+
+
+@pytest.mark.parametrize("similarity", SIMILARITIES)
+@pytest.mark.parametrize("boxes", [[], [[20, 20, 50, 60]]])
+@pytest.mark.parametrize(
+    "empty",
+    [
+        (),
+        ("train_cfg.rpn_proposal",),
+        ("test_cfg.rpn",),
+        ("train_cfg.rpn_proposal", "test_cfg.rpn"),
+    ],
+)
+def test_every_parameter_gets_a_gradient_without_proposals_or_objects(similarity, boxes, empty):
+    options = {f"{stage}.min_bbox_size": 1000 for stage in empty}
+    model = video_model(**options, **{"roi_head.similarity": similarity}).train()
+    losses = model.loss(
+        torch.randn(3, 3, 128, 160), [sample(boxes, clip_length=3) for _ in range(3)]
+    )
+    assert list(losses) == ["loss_rpn_cls", "loss_rpn_bbox", "loss_cls", "acc", "loss_bbox"]
+    total, _ = model.parse_losses(losses)
+    total.backward()
+    assert total.isfinite()
+    assert [
+        n for n, p in model.named_parameters() if p.grad is None or not p.grad.isfinite().all()
+    ] == []
+    with torch.no_grad():
+        result = model.eval().test_step(clips(1, method="spread")(0, None))[0]
+    assert (len(result.pred_instances) == 0) == ("test_cfg.rpn" in empty)
+
+
+def test_boxes_stay_float32_under_bfloat16():
+    model = video_model()
+    with torch.autocast("cpu", torch.bfloat16):
+        losses = model.loss(
+            torch.randn(3, 3, 128, 160), [sample([[9, 9, 40, 50]], clip_length=3)] * 3
+        )
+        with torch.no_grad():
+            boxes = model.test_step(clips(3, method="spread")(0, None))[0].pred_instances.bboxes
+    assert model.parse_losses(losses)[0].isfinite()
+    assert boxes.dtype == torch.float32 and not torch.equal(boxes, boxes.bfloat16().float())
