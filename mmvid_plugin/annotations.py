@@ -61,6 +61,8 @@ class Annotations:
     frames_dir: Path
     classes: tuple[str, ...]
     category_ids: np.ndarray  # (len(classes),) the file's id of each class
+    video_names: list[str]  # (V,)
+    dropped: np.ndarray  # the frame of each inverted or empty box, which the table leaves out
 
     image_ids: np.ndarray  # (F,)
     file_names: np.ndarray  # (F,) UTF-8 bytes
@@ -156,7 +158,7 @@ def read_annotations(path: StrPath) -> Annotations:
     path = Path(path)
     content = read_json(path, _File, "a CocoVID file")
     classes, category_ids = _categories(path, content.categories)
-    images, videos, frame_ids = _in_time_order(path, content)
+    images, video_names, videos, frame_ids = _in_time_order(path, content)
     image_ids = column(images, "id", np.int64)
     _require_unique(path, "image id", image_ids)
 
@@ -176,6 +178,8 @@ def read_annotations(path: StrPath) -> Annotations:
         frames_dir=_frames_dir(path, content.info),
         classes=classes,
         category_ids=category_ids,
+        video_names=video_names,
+        dropped=frames[~valid],
         image_ids=image_ids,
         file_names=np.array([image.file_name.encode() for image in images], np.bytes_),
         sizes=np.stack([column(images, side, np.int32) for side in ("height", "width")], 1),
@@ -207,8 +211,10 @@ def _categories(path: StrPath, rows: list[_Named]) -> tuple[tuple[str, ...], np.
     return names, ids
 
 
-def _in_time_order(path: Path, content: _File) -> tuple[list[_Image], np.ndarray, np.ndarray]:
-    """The images sorted, with the video index and frame id of each.
+def _in_time_order(
+    path: Path, content: _File
+) -> tuple[list[_Image], list[str], np.ndarray, np.ndarray]:
+    """The images sorted, the videos' names, and the video index and frame id of each image.
 
     Videos are ordered by name, so that nothing downstream depends on how ids were handed out.
     """
@@ -232,7 +238,7 @@ def _in_time_order(path: Path, content: _File) -> tuple[list[_Image], np.ndarray
     if len(repeats):
         image = images[repeats[0]]
         raise UserError(f"{path}: video {image.video_id} has frame_id {image.frame_id} twice")
-    return images, videos, frame_ids
+    return images, [name or str(i) for name, i, _ in sorted(groups)], videos, frame_ids
 
 
 def _frames_dir(path: Path, info: Any) -> Path:

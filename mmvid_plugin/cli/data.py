@@ -1,23 +1,24 @@
-"""``mmvid convert``."""
+"""``mmvid convert`` and ``mmvid check``."""
 
 import argparse
 import re
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from ..errors import UserError
 
-FORMATS = ("ilsvrc", "mot")
-TAKES_A_VIDEO = ("mot",)
+FORMATS = ("cocovid", "cvat", "ilsvrc", "mot", "visdrone", "voc", "yolo", "yto", "ytvis")
+PROBLEMS_SHOWN = 50
 
 
 def add_commands(commands: Any) -> None:
     parser = commands.add_parser("convert", help="turn labels into a data folder")
     parser.add_argument("format", type=str.lower, choices=FORMATS)
-    parser.add_argument("source", type=Path, help="the labels: a file or a folder")
+    parser.add_argument("source", type=Path, help="the labels: a file, a folder or a zip")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--video", type=Path, metavar="FILE", help="the video that was labelled")
+    parser.add_argument(
+        "--video", type=Path, metavar="FILE", help="the video or frames, or a folder of several"
+    )
     split = parser.add_mutually_exclusive_group()
     split.add_argument(
         "--val-frames",
@@ -34,8 +35,27 @@ def add_commands(commands: Any) -> None:
         metavar="A:B",
         help="train on these frames only (default: all outside --val-frames)",
     )
+    parser.add_argument(
+        "--first-frame",
+        type=int,
+        choices=(0, 1),
+        help="the labels' number for a video's first frame",
+    )
+    parser.add_argument(
+        "--missing", choices=("empty", "unlabeled"), help="what a frame with no label file is"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier conversion")
     parser.set_defaults(run=convert)
+
+    parser = commands.add_parser("check", help="summarise annotations and list their problems")
+    parser.add_argument("annotations", type=Path, help="a CocoVID file, or a data folder")
+    parser.add_argument(
+        "--out", type=Path, default=Path(), metavar="DIR", help="where the sheets of frames go"
+    )
+    parser.add_argument(
+        "--all", action="store_true", help=f"list more than {PROBLEMS_SHOWN} problems"
+    )
+    parser.set_defaults(run=check)
 
 
 def frame_range(text: str) -> slice:
@@ -45,22 +65,35 @@ def frame_range(text: str) -> slice:
 
 
 def convert(args: argparse.Namespace) -> None:
-    from ..formats.data_folder import staged_folder, write_data_folder
-    from ..formats.splits import split_by_frames, split_by_video
+    from ..formats.convert import convert
 
-    if not args.source.exists():
-        raise UserError(f"{args.source} does not exist")
-    if args.video and args.format not in TAKES_A_VIDEO:
-        raise UserError(f"{args.format} names its own frames, so --video does not apply")
-    if args.train_frames and args.val_fraction is not None:
-        raise UserError("--train-frames goes with --val-frames, not with --val-fraction")
-    read = import_module(f"..formats.{args.format}", __package__).read
-    with staged_folder(args.out, args.overwrite) as staging:
-        extra = (args.video, staging) if args.format in TAKES_A_VIDEO else ()
-        source = read(args.source, *extra)
-        if args.val_fraction is not None:
-            source.videos = split_by_video(source.videos, args.val_fraction)
-        elif args.val_frames or args.train_frames:
-            source.videos = split_by_frames(source.videos, args.val_frames, args.train_frames)
-        lines = write_data_folder(source, staging)
-    print(*lines, sep="\n")
+    options = {k: v for k, v in vars(args).items() if k not in ("run", "format", "source", "out")}
+    print(*convert(args.format, args.source, args.out, **options), sep="\n")
+
+
+def check(args: argparse.Namespace) -> int:
+    from ..annotations import read_annotations
+    from ..files import atomic_path
+    from ..formats.check import problems, shared_frames, summary
+    from ..formats.data_folder import FILES
+    from ..inference.pictures import sample_sheet
+    from ..video import write_jpeg
+
+    path = args.annotations
+    files = [path / name for name in FILES if (path / name).is_file()] if path.is_dir() else [path]
+    if not files:
+        raise UserError(f"{path} holds neither train.json nor val.json")
+    tables, found = {file.stem: read_annotations(file) for file in files}, []
+    for name, table in tables.items():
+        print(*summary(table), sep="\n")
+        found += problems(table)
+        if (sheet := sample_sheet(table)) is not None:
+            with atomic_path(picture := args.out / f"{name}_sheet.jpg") as temporary:
+                write_jpeg(temporary, sheet)
+            print(f"  sample frames: {picture}")
+    if {"train", "val"} <= tables.keys():
+        found += shared_frames(tables["train"], tables["val"])
+    shown = found if args.all else found[:PROBLEMS_SHOWN]
+    rest = " (--all lists the rest)" if len(shown) < len(found) else ""
+    print(*shown, f"Problems: {len(found):,}{rest}", sep="\n")
+    return 1 if found else 0

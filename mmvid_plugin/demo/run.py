@@ -3,11 +3,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mmengine import Config
-
 from ..engine.checkpoints import resolve_checkpoint
-from ..engine.config import load_config, set_classes, set_mode, use_data_folder
+from ..engine.config import load_config, set_classes, use_data_folder
 from ..engine.quiet import quiet_runner
+from ..engine.trained import scoring_config
 from ..formats.data_folder import staged_folder, write_data_folder
 from ..inference.inferencer import VideoInferencer
 from ..inference.outputs import write_outputs
@@ -16,25 +15,26 @@ from .shapes import generate
 
 
 def run_demo(
-    out: Path, *, train: int = 150, val: int = 16, options: Mapping[str, Any] | None = None
+    out: Path,
+    *,
+    train: int = 150,
+    val: int = 16,
+    seed: int = 0,
+    options: Mapping[str, Any] | None = None,
 ) -> dict[str, float]:
     """Return each model's mAP on the unseen videos. ``options`` are merged into both configs."""
     data = out / "shapes"
     print(f"Generating {train} training and {val} validation videos in {data}", flush=True)
     with staged_folder(data, overwrite=True) as staging:
-        write_data_folder(generate(staging / "frames", train=train, val=val), staging)
+        write_data_folder(generate(staging / "frames", train=train, val=val, seed=seed), staging)
 
-    def config(name: str) -> Config:
+    def fit(name: str, title: str, backbone: str | None = None) -> str:
+        print(f"Training {title}", flush=True)
         cfg = load_config(name)
         set_classes(cfg, use_data_folder(cfg, data, "train"))
         cfg.merge_from_dict(
             dict(options or {}, val_cfg=None, val_dataloader=None, val_evaluator=None)
         )
-        return cfg
-
-    def fit(name: str, title: str, backbone: str | None = None) -> str:
-        print(f"Training {title}", flush=True)
-        cfg = config(name)
         if backbone:
             cfg.model.backbone.init_cfg = dict(
                 type="Pretrained", checkpoint=backbone, prefix="backbone"
@@ -43,9 +43,7 @@ def run_demo(
         return resolve_checkpoint(out / name)
 
     def score(name: str, title: str, mode: str = "video") -> None:
-        cfg = config(name)
-        set_mode(cfg, mode)
-        cfg.load_from = resolve_checkpoint(out / name)
+        cfg = scoring_config(name, out / name, data, mode)
         scores[title] = quiet_runner(cfg, out / name, "Scoring").test()["ilsvrc/mAP"]
         print(
             f"  {title}: mAP {100 * scores[title]:.1f} on unseen videos (ilsvrc rule)", flush=True

@@ -39,9 +39,10 @@ def generate(frames_dir: Path, *, train: int, val: int, frames: int = 30, seed: 
         videos.append(video := Video(f"{split}_{i:03d}", [], split))
         rng = np.random.default_rng([seed, split == "val", i])
         for t, (image, boxes) in enumerate(render_video(rng, frames)):
-            video.images.append(Image(f"{video.name}/{t:06d}.jpg", WIDTH, HEIGHT, boxes))
-            write_jpeg(frames_dir / video.images[-1].file, image)
-    return Source(list(OUTLINES), videos, frames_dir)
+            file = frames_dir / video.name / f"{t:06d}.jpg"
+            video.images.append(Image(str(file), WIDTH, HEIGHT, boxes))
+            write_jpeg(file, image)
+    return Source(list(OUTLINES), videos, frames_dir=frames_dir)
 
 
 def render_video(rng: np.random.Generator, frames: int) -> Iterator[tuple[np.ndarray, list[Box]]]:

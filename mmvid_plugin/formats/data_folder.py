@@ -1,6 +1,7 @@
 """Writing a data folder: ``train.json``, ``val.json`` and perhaps ``stills.json`` and frames."""
 
 import math
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -45,10 +46,12 @@ def staged_folder(out: Path, overwrite: bool) -> Iterator[Path]:
 def write_data_folder(source: Source, folder: Path) -> list[str]:
     """Write the annotation files, and return one line about each."""
     lines = []
+    folders = {os.path.dirname(i.file) for video in source.videos for i in video.images}
+    frames_dir = source.frames_dir or Path(os.path.commonpath(list(folders)))
     for split in ("train", "val"):
         if videos := [video for video in source.videos if (video.split or "train") == split]:
             file = folder / f"{split}.json"
-            lines.append(_write(file, source.classes, videos, [], source.frames_dir))
+            lines.append(_write(file, source.classes, videos, [], frames_dir))
     if source.stills and source.stills_dir:
         file = folder / "stills.json"
         lines.append(_write(file, source.classes, [], source.stills, source.stills_dir))
@@ -63,9 +66,11 @@ def _write(
     annotations: list[dict] = []
     tracks: dict[tuple[int, int], int] = {}
     dropped = []
+    prefix = os.path.join(frames_dir, "")
 
     def add(image: Image, **place: int) -> None:
-        row: dict[str, Any] = dict(id=len(images) + 1, file_name=image.file, **place)
+        name = image.file.removeprefix(prefix).replace(os.sep, "/")
+        row: dict[str, Any] = dict(id=len(images) + 1, file_name=name, **place)
         row.update(width=image.width, height=image.height)
         if image.marked is not None:
             row["is_vid_train_frame"] = image.marked
@@ -75,7 +80,7 @@ def _write(
         for box in image.boxes:
             width, height = box.xywh[2:]
             if not (width > 0 and height > 0 and math.isfinite(sum(box.xywh))):
-                dropped.append(image.file)
+                dropped.append(name)
                 continue
             entry = dict(id=len(annotations) + 1, image_id=row["id"], bbox=box.xywh)
             entry.update(category_id=category_ids[box.name], area=width * height)
@@ -95,7 +100,8 @@ def _write(
         add(image)
     if dropped:
         note(
-            f"{path.name}: dropped {len(dropped)} inverted or empty boxes, the first in {dropped[0]}"
+            f"{path.name}: dropped {len(dropped)} inverted or empty boxes, "
+            f"the first in {dropped[0]}"
         )
 
     inside = frames_dir.is_relative_to(path.parent)

@@ -8,8 +8,9 @@ from typing import TypeVar
 from ..class_names import IMAGENET_VID
 from ..errors import UserError, note
 from ..progress import progress
+from .request import Request
 from .source import Image, Source, Video
-from .voc_xml import read_voc_xml
+from .voc import read_voc_xml
 
 TRAIN_FRAMES_PER_VIDEO = 15
 STILLS_PER_CLASS = 2000
@@ -17,8 +18,8 @@ STILLS_PER_CLASS = 2000
 T = TypeVar("T")
 
 
-def read(path: Path) -> Source:
-    root = _find_root(path)
+def read(request: Request) -> Source:
+    root = _find_root(request.path)
     annotations, data = root / "Annotations", root / "Data"
     folders = {split: _xml_folders(annotations / "VID" / split) for split in ("train", "val")}
     stills = _xml_folders(annotations / "DET" / "train")
@@ -45,7 +46,7 @@ def read(path: Path) -> Source:
         for folder, files in progress(folders[split].items(), f"Reading VID {split}")
     ]
     images = _read_stills(stills, annotations / "DET")
-    return Source(list(IMAGENET_VID.values()), videos, data / "VID", images, data / "DET")
+    return Source(list(IMAGENET_VID.values()), videos, images, data / "VID", data / "DET")
 
 
 def _find_root(path: Path) -> Path:
@@ -64,7 +65,7 @@ def _xml_folders(top: Path) -> dict[Path, list[str]]:
 
 
 def _read_images(folder: Path, files: list[str], top: Path, only_vid: bool) -> list[Image]:
-    prefix = folder.relative_to(top).as_posix()
+    prefix = top.parent.with_name("Data") / top.name / folder.relative_to(top)
     images = [read_voc_xml(folder / f, f"{prefix}/{f.removesuffix('.xml')}.JPEG") for f in files]
     for file, image in zip(files, images, strict=True):
         if only_vid and (unknown := [b.name for b in image.boxes if b.name not in IMAGENET_VID]):

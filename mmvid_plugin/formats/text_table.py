@@ -15,6 +15,10 @@ def read_lines(path: Path) -> list[str]:
         raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
+def read_names(path: Path) -> list[str]:
+    return [line.strip() for line in read_lines(path) if line.strip()]
+
+
 def read_number_rows(path: Path, columns: Sequence[str]) -> list[tuple[int, list[float]]]:
     """The rows with their line numbers. Each has at least the named ``columns``.
 
