@@ -7,6 +7,10 @@ class UserError(ValueError):
     """A mistake in the user's files or settings. The message is one line that names the cause."""
 
 
+class DamagedFrameError(UserError):
+    """A frame is missing or cannot be decoded. Training skips it; everything else stops."""
+
+
 def note(message: str) -> None:
     """Report something that the user should know and that does not stop the work."""
     print(f"note: {message}", file=sys.stderr)

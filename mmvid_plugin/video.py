@@ -10,7 +10,7 @@ import av
 import cv2
 import numpy as np
 
-from .errors import UserError
+from .errors import DamagedFrameError, UserError
 from .files import StrPath
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
@@ -159,10 +159,13 @@ def list_files(folder: Path, suffixes: set[str]) -> list[Path]:
 
 def read_image(path: StrPath) -> np.ndarray:
     """(H, W, 3) uint8 BGR. Grey is repeated, and 16-bit values keep their upper 8 bits."""
-    data = np.fromfile(path, np.uint8)
+    try:
+        data = np.fromfile(path, np.uint8)
+    except OSError as error:
+        raise DamagedFrameError(f"{path} cannot be read: {error.strerror}") from None
     image = cv2.imdecode(data, cv2.IMREAD_COLOR) if len(data) else None
     if image is None:
-        raise UserError(f"{path} is damaged or is not an image")
+        raise DamagedFrameError(f"{path} is damaged or is not an image")
     return image
 
 

@@ -21,7 +21,7 @@ model = dict(
 )
 
 # The paper's 2.5e-4 is for gradients summed over 4 GPUs. PyTorch averages them.
-train_cfg = dict(type="IterBasedTrainLoop", max_iters=220_000, val_interval=220_000)
+train_cfg = dict(type="ResumableTrainLoop", max_iters=220_000, val_interval=220_000)
 optim_wrapper = dict(
     type="OptimWrapper",
     optimizer=dict(type="SGD", lr=1e-3, momentum=0.9, weight_decay=1e-4),

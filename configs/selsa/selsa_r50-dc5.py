@@ -11,7 +11,7 @@ val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 test_dataloader = val_dataloader
 
 # About 7 passes over 111,000 key frames, with drops after the second and the fifth.
-train_cfg = dict(type="IterBasedTrainLoop", max_iters=98_000, val_interval=98_000)
+train_cfg = dict(type="ResumableTrainLoop", max_iters=98_000, val_interval=98_000)
 optim_wrapper = dict(
     type="OptimWrapper",
     optimizer=dict(type="SGD", lr=0.01, momentum=0.9, weight_decay=1e-4),

@@ -23,7 +23,7 @@ train_dataloader = dict(batch_size=16, dataset=dict(pipeline=train_pipeline))  #
 val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 test_dataloader = val_dataloader
 
-train_cfg = dict(type="IterBasedTrainLoop", max_iters=410_000, val_interval=50_000)
+train_cfg = dict(type="ResumableTrainLoop", max_iters=410_000, val_interval=50_000)
 optim_wrapper = dict(
     type="OptimWrapper", optimizer=dict(type="SGD", lr=1e-3, momentum=0.9, weight_decay=5e-4)
 )

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from .. import __version__
 from ..errors import UserError
-from . import data, inference, scoring, setup, training
+from . import data, inference, scoring, setup, training, zoo
 
 
 class _Parser(argparse.ArgumentParser):
@@ -19,18 +19,13 @@ def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="mmvid", description="Video object detection for MMDetection.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for group in (setup, data, training, inference, scoring):
+    for group in (setup, data, training, inference, scoring, zoo):
         group.add_commands(commands)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = build_parser()
-    args, others = parser.parse_known_args(argv)
-    if "mmdet_flags" in args:
-        args.mmdet_flags = others
-    elif others:
-        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    args = build_parser().parse_args(argv)
     try:
         return args.run(args) or 0
     except KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""``mmvid infer``."""
+"""``mmvid infer`` and ``mmvid compare``."""
 
 import argparse
 import signal
@@ -6,8 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UserError
-from ..files import refuse_to_overwrite
-from .training import CHECKPOINT_HELP, CONFIG_HELP, add_mode_flags
+from ..files import atomic_path, refuse_to_overwrite
+from .training import (
+    CHECKPOINT_HELP,
+    CONFIG_HELP,
+    DATA_HELP,
+    add_mode_flags,
+    add_model_arguments,
+    chosen_model,
+)
 
 
 def add_commands(commands: Any) -> None:
@@ -15,7 +22,8 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "source", help="a video, a folder of frames, a folder of videos, or a camera's number"
     )
-    parser.add_argument("--config", "--model", required=True, metavar="CONFIG", help=CONFIG_HELP)
+    parser.add_argument("--model", metavar="NAME", help="a model from `mmvid zoo list`")
+    parser.add_argument("--config", metavar="FILE", help=CONFIG_HELP)
     parser.add_argument("--checkpoint", metavar="FILE", help=CHECKPOINT_HELP)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument("--score-thr", type=score, default=0.3, metavar="S", help="default: 0.3")
@@ -27,13 +35,16 @@ def add_commands(commands: Any) -> None:
         "--max-gap", type=int, default=0, metavar="N", help="let tracks span N missed frames"
     )
     parser.add_argument("--no-video", action="store_true", help="write detections.jsonl only")
-    add_device_flags(parser)
-    parser.set_defaults(run=infer)
-
-
-def add_device_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: CUDA if there is one)")
     parser.add_argument("--precision", choices=("fp32", "bf16", "fp16"), default="fp32")
+    parser.set_defaults(run=infer)
+
+    parser = commands.add_parser("compare", help="see whether the video model helps on your data")
+    add_model_arguments(parser)
+    parser.add_argument("--data", type=Path, required=True, metavar="DIR", help=DATA_HELP)
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--protocol", type=str.lower, choices=("ilsvrc", "coco"), default="ilsvrc")
+    parser.set_defaults(run=compare)
 
 
 def score(text: str) -> float:
@@ -47,6 +58,7 @@ def infer(args: argparse.Namespace) -> None:
     from ..inference.sources import Camera
     from ..video import find_videos, open_frames
 
+    model = chosen_model(args)
     if args.max_gap and not args.seq_nms:
         raise UserError("--max-gap goes with --seq-nms")
     seq_nms = SeqNMS(max_gap=args.max_gap) if args.seq_nms else None
@@ -67,7 +79,7 @@ def infer(args: argparse.Namespace) -> None:
     from ..inference.outputs import write_outputs
 
     inferencer = VideoInferencer(
-        args.config,
+        model,
         args.checkpoint,
         mode=args.mode,
         score_thr=args.score_thr,
@@ -77,3 +89,17 @@ def infer(args: argparse.Namespace) -> None:
     for out, frames in jobs.items():
         count = write_outputs(inferencer, frames, out, video=not args.no_video, seq_nms=seq_nms)
         print(f"{out}: {count:,} frames, {args.mode} mode")
+
+
+def compare(args: argparse.Namespace) -> None:
+    model = chosen_model(args)
+    from ..inference.compare import compare
+    from ..inference.compare_page import render_page, text_table
+
+    with atomic_path(page := args.out / "index.html") as temporary:
+        table, rows = compare(model, args.checkpoint, args.data, args.protocol)
+        title = f"{Path(model).stem} on {args.data.resolve().name}"
+        temporary.write_text(render_page(title, table, rows), encoding="utf-8")
+    for name, *cells in text_table(rows):
+        print(name.ljust(22) + "".join(cell.rjust(9) for cell in cells))
+    print(f"{args.protocol} rule. Wrote {page}")

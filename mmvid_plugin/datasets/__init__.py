@@ -7,7 +7,7 @@ from .loading import LoadClip, PackClip
 from .rank_samplers import WholeVideoSampler
 from .reference_sampler import ReferenceFrameSampler
 from .transforms import ClipColorJitter, ClipExpand, ClipFlip, ClipIoUCrop, ClipResize
-from .video_dataset import ImageNetVIDDataset, VideoDetDataset
+from .video_dataset import CocoStillsDataset, ImageNetVIDDataset, VideoDetDataset
 
 __all__ = [
     "ClipColorJitter",
@@ -15,6 +15,7 @@ __all__ = [
     "ClipFlip",
     "ClipIoUCrop",
     "ClipResize",
+    "CocoStillsDataset",
     "FrameSampler",
     "ImageNetVIDDataset",
     "KeyFrameSampler",

@@ -39,7 +39,9 @@ class FrameSampler(ABC):
         frames = np.flatnonzero(usable)
         _, starts, counts = np.unique(table.videos[frames], return_index=True, return_counts=True)
         halves = 2 * self.key_frames_per_video  # take the middle frame of each equal stretch
-        return frames[np.unique(starts[:, None] + counts[:, None] * np.arange(1, halves, 2) // halves)]
+        return frames[
+            np.unique(starts[:, None] + counts[:, None] * np.arange(1, halves, 2) // halves)
+        ]
 
 
 @TRANSFORMS.register_module()

@@ -40,8 +40,8 @@ class ReferenceFrameSampler(FrameSampler):
             num_references = 2 if method == "random" else 21
         if method not in METHODS or num_references < 0 or stride < 1:
             raise UserError(
-                f"method must be one of {METHODS}, num_references at least 0 and stride at least 1, "
-                f"got {method!r}, {num_references} and {stride}"
+                f"method must be one of {METHODS}, num_references at least 0 and stride at least "
+                f"1, got {method!r}, {num_references} and {stride}"
             )
         self.method = method
         self.num_references = num_references

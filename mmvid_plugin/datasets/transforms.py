@@ -62,7 +62,7 @@ class ClipFlip(RandomClipTransform):
 
 @TRANSFORMS.register_module()
 class ClipExpand(RandomClipTransform):
-    """SSD's zoom out: put the frame on a canvas of the colour ``fill``, up to ``max_ratio`` wide."""
+    """SSD's zoom out: put the frame on a BGR ``fill``, up to ``max_ratio`` times its size."""
 
     def __init__(
         self, *, max_ratio: float = 4.0, fill: Sequence[int] = (104, 116, 124), **kwargs: Any

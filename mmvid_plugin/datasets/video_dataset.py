@@ -2,13 +2,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
+from mmdet.datasets import CocoDataset
 from mmdet.registry import DATASETS
 from mmengine.dataset import BaseDataset, force_full_init
 
 from ..annotations import Annotations, read_annotations
 from ..class_names import IMAGENET_VID
 from ..errors import UserError
+from ..video import read_image
 from .frame_samplers import FrameSampler, KeyFrameSampler
 
 
@@ -116,7 +119,12 @@ class VideoDetDataset(BaseDataset):
 
     def prepare_data(self, idx: int) -> Any:
         if self.frame_sampler is None:
-            return self.pipeline(self.get_data_info(idx))
+            info = self.get_data_info(idx)
+            try:
+                return self.pipeline(info)
+            except (AssertionError, OSError, cv2.error):
+                read_image(info["img_path"])  # names the frame, if that is what mmcv tripped over
+                raise
         video, position = self._locate(idx)
         before = int(self.data_list[idx % len(self) - 1]) - video.start
         previous = before if 0 <= before < position else None
@@ -139,3 +147,10 @@ class ImageNetVIDDataset(VideoDetDataset):
     """ImageNet VID, or the same 30 classes of ImageNet DET."""
 
     METAINFO = dict(classes=tuple(IMAGENET_VID.values()))
+
+
+@DATASETS.register_module()
+class CocoStillsDataset(VideoDetDataset):
+    """COCO's still images, with its 80 classes in the order of mmdet's checkpoints."""
+
+    METAINFO = dict(classes=CocoDataset.METAINFO["classes"])

@@ -1,7 +1,20 @@
-"""What mmengine's runner needs: checkpoint loading, hooks, and configs set up for a data folder."""
+"""What mmengine's runner needs: checkpoint loading, hooks, the loop, and config set-up."""
+
+import mmdet  # noqa: F401  # first, since it sets off registration, which imports these modules
 
 from . import checkpoints
+from .checkpoint_hook import AtomicCheckpointHook
 from .hooks import FiniteLossHook, SetupCheckHook
 from .memory_hook import ReferenceMemoryHook
+from .runner import VideoRunner
+from .train_loop import ResumableTrainLoop
 
-__all__ = ["FiniteLossHook", "ReferenceMemoryHook", "SetupCheckHook", "checkpoints"]
+__all__ = [
+    "AtomicCheckpointHook",
+    "FiniteLossHook",
+    "ReferenceMemoryHook",
+    "ResumableTrainLoop",
+    "SetupCheckHook",
+    "VideoRunner",
+    "checkpoints",
+]

@@ -11,9 +11,9 @@ from mmengine.runner.checkpoint import CheckpointLoader
 from safetensors.torch import load_file
 from torch import nn
 
+from ..downloads import fetch
 from ..errors import UserError
 from ..files import StrPath
-from .downloads import download
 from .safe_load import safe_load
 
 
@@ -59,7 +59,7 @@ def load_local(filename: StrPath, map_location: Any = "cpu") -> dict:
 @CheckpointLoader.register_scheme(prefixes=("http://", "https://"), force=True)
 def load_from_url(filename: str, map_location: Any = "cpu") -> dict:
     """mmengine's own loader for addresses lets the file run code."""
-    return load_local(download(filename), map_location)
+    return load_local(fetch(filename), map_location)
 
 
 @CheckpointLoader.register_scheme(prefixes="hf://", force=True)

@@ -59,6 +59,10 @@ def set_classes(cfg: Config, classes: Sequence[str]) -> None:
                 dataset.metainfo = dict(classes=tuple(classes))
 
 
+def attends_to_references(cfg: Config) -> bool:
+    return cfg.model.type == "SSELSA" and cfg.model.roi_head.get("aggregate", True)
+
+
 def set_mode(cfg: Config, mode: str) -> None:
     """Choose which frames the model sees at test time. A single-frame detector is not affected.
 
@@ -66,12 +70,15 @@ def set_mode(cfg: Config, mode: str) -> None:
     """
     if mode not in ("video", "live", "still"):
         raise UserError(f"mode must be 'video', 'live' or 'still', got {mode!r}")
+    if mode == "still" and attends_to_references(cfg):
+        cfg.model.test_cfg.aggregate = False
+    alone = mode == "still" or not attends_to_references(cfg)
     for dataset in dataset_configs(cfg.test_dataloader.dataset):
-        if mode != "video" and (sampler := dataset.pipeline[0]).type == "ReferenceFrameSampler":
-            sampler.method = "live"
-            if mode == "still":
-                sampler.num_references = 0
-                cfg.model.test_cfg.aggregate = False
+        if (sampler := dataset.pipeline[0]).type == "ReferenceFrameSampler":
+            if alone:
+                sampler.update(method="live", num_references=0)
+            elif mode == "live":
+                sampler.method = "live"
 
 
 def use_data_folder(cfg: Config, folder: StrPath, needed: str) -> tuple[str, ...]:
@@ -97,10 +104,10 @@ def use_data_folder(cfg: Config, folder: StrPath, needed: str) -> tuple[str, ...
         for dataset, name in zip(dataset_configs(mix), ("train", "stills"), strict=False):
             read_from(dataset, files[name])
     for split in ("val", "test"):
-        if not files["val"].is_file():
-            cfg.update({f"{split}_{part}": None for part in ("dataloader", "evaluator", "cfg")})
-        elif loader := cfg.get(f"{split}_dataloader"):
+        if loader := cfg.get(f"{split}_dataloader"):
             read_from(next(dataset_configs(loader.dataset)), files["val"])
             for metric in metric_configs(cfg[f"{split}_evaluator"]):
                 metric.ann_file = str(files["val"])
+    if not files["val"].is_file():
+        cfg.update(val_dataloader=None, val_evaluator=None, val_cfg=None)
     return read_classes(files["train"] if files["train"].is_file() else files["val"])

@@ -49,6 +49,13 @@ class SetupCheckHook(Hook):
         self._check_datasets(runner, training + validation)
         if runner.iter > 0:
             self._check_checkpoint_classes(training)
+        batch = runner.train_dataloader.batch_sampler.batch_size
+        group = runner.optim_wrapper.param_groups[0]
+        rate = group.get("initial_lr", group["lr"])
+        runner.logger.info(
+            f"Effective batch: {batch * runner.world_size} samples ({batch} on each of "
+            f"{runner.world_size} ranks), base learning rate {rate:g}"
+        )
         self._checkpoint = None
 
     def before_test(self, runner: Runner) -> None:

@@ -2,7 +2,7 @@
 
 import runpy
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -13,9 +13,12 @@ from mmengine import Config
 from ..errors import UserError
 
 
-def run_mmdet_script(name: str, cfg: Config, arguments: Sequence[str]) -> None:
+def run_mmdet_script(
+    name: str, cfg: Config, arguments: Sequence[str], flags: Mapping[str, Sequence[str]]
+) -> None:
     """Run ``tools/<name>.py`` on ``cfg``. The file keeps its name, which names the work folder."""
     script = Path(mmdet.__file__).parent / ".mim" / "tools" / f"{name}.py"
+    arguments = [*arguments, *(word for flag, values in flags.items() for word in (flag, *values))]
     with TemporaryDirectory() as folder:
         config = Path(folder, Path(cfg.filename).name)
         cfg.dump(config)

@@ -10,7 +10,8 @@ from .detections import Detections
 from .matching import UNMATCHED, devkit_thresholds, match, miss_weights
 from .motion import MOTION_CLASSES, motion_iou
 
-PROTOCOLS = ("ilsvrc", "coco")
+PIXEL_OFFSETS = dict(ilsvrc=1.0, coco=0.0)
+PROTOCOLS = tuple(PIXEL_OFFSETS)
 COCO_MAX_DETECTIONS = 100  # for each frame and class
 COCO_RECALLS = np.linspace(0, 1, 101)
 
@@ -22,6 +23,7 @@ class Scores:
     protocol: str
     iou_threshold: float
     per_class: dict[str, float]
+    curves: dict[str, np.ndarray]  # per class, the precision at COCO_RECALLS
     by_motion: dict[str, float | None]  # None where no object is in that motion class
     has_motion: bool
 
@@ -41,19 +43,39 @@ def check_rule(protocol: str, iou_threshold: float) -> None:
         raise UserError(f"the IoU threshold must be above 0 and at most 1, got {iou_threshold}")
 
 
-def average_precision(hits: np.ndarray, misses: np.ndarray, objects: int, protocol: str) -> float:
+def average_precision(
+    hits: np.ndarray, misses: np.ndarray, objects: int, protocol: str
+) -> tuple[float, np.ndarray]:
     """The area under the precision envelope: all of it (ilsvrc), or at 101 recalls (coco).
 
     Args:
         hits: (D,) whether each detection of one class, best first, is a true positive.
         misses: (D,) its weight as a false positive.
+
+    Returns:
+        The AP, and the envelope at ``COCO_RECALLS``.
     """
     found = np.arange(1, hits.sum() + 1)
     precision = found / (found + np.cumsum(misses)[hits])
     envelope = np.maximum.accumulate(precision[::-1])[::-1]
+    curve = np.append(envelope, 0)[np.searchsorted(found / objects, COCO_RECALLS)]
+    return float(envelope.sum() / objects if protocol == "ilsvrc" else curve.mean()), curve
+
+
+def match_detections(
+    table: Annotations, detections: Detections, protocol: str, iou_threshold: float
+) -> tuple[Detections, np.ndarray]:
+    """The detections that count, by class and then score, and what ``match`` says of each."""
+    found = _by_class_then_score(table, detections, protocol)
+    thresholds = np.full(len(table.boxes), float(iou_threshold))
     if protocol == "ilsvrc":
-        return float(envelope.sum() / objects)
-    return float(np.append(envelope, 0)[np.searchsorted(found / objects, COCO_RECALLS)].mean())
+        thresholds = devkit_thresholds(table.boxes, iou_threshold)
+    return found, match(
+        *(found.frames, found.labels, found.boxes),
+        *(table.box_starts, table.labels, table.boxes, table.ignored),
+        thresholds,
+        PIXEL_OFFSETS[protocol],
+    )
 
 
 def evaluate(
@@ -64,29 +86,20 @@ def evaluate(
     counted = ~table.ignored & table.labeled[table.frames]
     if not counted.any():
         raise UserError(f"{table.path} has no object to score against")
-    found = _by_class_then_score(table, detections, protocol)
+    found, matches = match_detections(table, detections, protocol, iou_threshold)
     class_starts = np.searchsorted(found.labels, np.arange(len(table.classes) + 1))
 
-    offset, thresholds = 0.0, np.full(len(table.boxes), float(iou_threshold))
-    if protocol == "ilsvrc":
-        offset, thresholds = 1.0, devkit_thresholds(table.boxes, iou_threshold)
-    matches = match(
-        *(found.frames, found.labels, found.boxes),
-        *(table.box_starts, table.labels, table.boxes, table.ignored),
-        thresholds,
-        offset,
-    )
-
-    def per_class(in_range: np.ndarray, weights: np.ndarray | float) -> dict[str, float]:
+    def per_class(in_range: np.ndarray, weights: np.ndarray | float) -> tuple[dict, dict]:
         hits = (matches >= 0) & in_range[np.maximum(matches, 0)]
         misses = (matches == UNMATCHED) * weights
         objects = np.bincount(table.labels[in_range], minlength=len(table.classes))
-        rows = map(slice, class_starts[:-1], class_starts[1:])
-        return {
-            name: average_precision(hits[own], misses[own], count, protocol)
-            for name, own, count in zip(table.classes, rows, objects, strict=True)
-            if count
-        }
+        values, curves = {}, {}
+        for label in np.flatnonzero(objects):
+            name, own = table.classes[label], slice(*class_starts[label : label + 2])
+            values[name], curves[name] = average_precision(
+                hits[own], misses[own], objects[label], protocol
+            )
+        return values, curves
 
     by_motion: dict[str, float | None] = dict.fromkeys(MOTION_CLASSES)
     if (motion := motion_iou(table)) is not None:
@@ -99,10 +112,10 @@ def evaluate(
                 *(found.frames, found.boxes),
                 *(table.box_starts, table.boxes, table.ignored, in_range),
                 share,
-                offset,
+                PIXEL_OFFSETS[protocol],
             )
-            by_motion[name] = mean(per_class(in_range, weights))
-    return Scores(protocol, iou_threshold, per_class(counted, 1.0), by_motion, motion is not None)
+            by_motion[name] = mean(per_class(in_range, weights)[0])
+    return Scores(protocol, iou_threshold, *per_class(counted, 1.0), by_motion, motion is not None)
 
 
 def corloc(table: Annotations, detections: Detections) -> dict[str, float]:

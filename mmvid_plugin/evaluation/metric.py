@@ -76,7 +76,7 @@ class VIDMetric(BaseMetric):
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
         for sample in data_samples:
             found = sample["pred_instances"]
-            boxes, scores = (found[key].cpu().double().numpy() for key in ("bboxes", "scores"))
+            boxes, scores = (found[key].cpu().float().numpy() for key in ("bboxes", "scores"))
             self.results.append((sample["img_id"], found["labels"].cpu().numpy(), boxes, scores))
 
     def compute_metrics(self, results: list) -> dict[str, float]:

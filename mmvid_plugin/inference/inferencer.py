@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from mmdet.registry import MODELS
 from mmengine.dataset import Compose, pseudo_collate
 from mmengine.registry import DefaultScope
 
 from ..datasets.reference_sampler import ReferenceFrameSampler
-from ..engine import checkpoints
-from ..engine.config import config_classes, dataset_configs, load_config, set_classes, set_mode
+from ..engine.config import dataset_configs
+from ..engine.trained import load_trained
 from ..errors import UserError
 from ..files import StrPath
 from ..models.memory import ReferenceMemory
@@ -27,8 +26,8 @@ class VideoInferencer:
     Each call has its own memory, so any number of streams can share one inferencer.
 
     Args:
-        model: a config file, or the name of a shipped config.
-        checkpoint: a file, an address, or a work folder. By default, the config's ``load_from``.
+        model: a zoo name, a config file, or the name of a shipped config.
+        checkpoint: a file, an address, or a work folder. By default, the zoo's weights.
         mode: "video" attends to the frames that the config chooses, "live" to past frames only, and
             "still" to none. A single-frame detector is the same in all three.
         score_thr: leave out detections that score less.
@@ -56,21 +55,11 @@ class VideoInferencer:
         self.device, self.dtype = _usable_device(device), PRECISIONS[precision]
         self.mode, self.score_thr = mode, score_thr
 
-        cfg = load_config(model)
-        set_mode(cfg, mode)
-        if not (checkpoint := checkpoint or cfg.get("load_from")):
-            raise UserError(f"{model} has no trained weights of its own: name a checkpoint")
-        checkpoint = checkpoints.resolve_checkpoint(checkpoint)
-        weights = checkpoints.read_checkpoint(checkpoint)
-        self.classes = checkpoints.checkpoint_classes(weights) or config_classes(cfg)
-        set_classes(cfg, self.classes)
-
+        cfg, self.model, self.classes = load_trained(model, checkpoint, mode)
+        self.model.to(self.device)
         with DefaultScope.overwrite_default_scope("mmdet"):
-            self.model = MODELS.build(cfg.model)
             steps = next(dataset_configs(cfg.test_dataloader.dataset)).pipeline
             self._pipeline = Compose([_for_arrays(step) for step in steps])
-        checkpoints.load_trained_weights(self.model, weights, checkpoint)
-        self.model.to(self.device).eval()
         first = self._pipeline.transforms[0]
         self._sampler = first if isinstance(first, ReferenceFrameSampler) else None
 
@@ -129,7 +118,7 @@ class VideoInferencer:
             torch.no_grad(),
             torch.autocast(self.device.type, self.dtype if mixed else None, mixed),
         ):
-            return self.model.test_step(data)[0]
+            return self.model.test_step(data)[0]  # type: ignore[operator]
 
 
 class _Stream:

@@ -15,15 +15,15 @@ from .ssd_head import BatchedSSDHead
 
 __all__ = [
     "SSDVGG16",
+    "SSELSA",
+    "AdditiveSSIMSimilarity",
     "BatchedSSDHead",
     "ClipDataPreprocessor",
     "CorrelationLoss",
-    "SiameseSSD",
     "DRConv",
     "ReferenceMemory",
-    "SSELSA",
     "SSELSARoIHead",
-    "AdditiveSSIMSimilarity",
     "SSIMSimilarity",
+    "SiameseSSD",
     "SiameseSSDNeck",
 ]

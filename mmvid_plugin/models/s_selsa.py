@@ -64,8 +64,8 @@ class SSELSA(TwoStageDetector):
         length = batch_data_samples[0].get("clip_length", 1)
         if (length > 1) != bool(self.roi_head.aggregators):
             raise UserError(
-                f"the training clips have {length} frames, but roi_head.aggregate is {length == 1}: "
-                "aggregation needs ReferenceFrameSampler, and a still detector KeyFrameSampler"
+                f"the training clips have {length} frames, but roi_head.aggregate is "
+                f"{length == 1}: aggregation needs reference frames, and a still detector none"
             )
         clips = len(batch_data_samples) // length
         keys, others = batch_data_samples[:clips], batch_data_samples[clips:]

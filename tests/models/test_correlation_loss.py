@@ -21,7 +21,8 @@ ANCHORS = SSDAnchorGenerator(
 
 def feature_maps(frames, channels=5):
     return [
-        torch.randn(frames, channels + 3 * i, *size, requires_grad=True) for i, size in enumerate(SIZES)
+        torch.randn(frames, channels + 3 * i, *size, requires_grad=True)
+        for i, size in enumerate(SIZES)
     ]
 
 

@@ -80,7 +80,8 @@ def test_other_ops_say_how_to_get_them():
 def test_ops_import_without_mm_packages():
     code = (
         "import sys, pkgutil, importlib, mmvid_plugin.ops as ops\n"
-        "for m in pkgutil.iter_modules(ops.__path__): importlib.import_module(f'{ops.__name__}.{m.name}')\n"
+        "for m in pkgutil.iter_modules(ops.__path__):\n"
+        "    importlib.import_module(f'{ops.__name__}.{m.name}')\n"
         "assert not {'mmdet', 'mmcv', 'mmengine'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -4,7 +4,6 @@ data_root = "data/imagenet_vid/"
 
 train_dataloader = dict(
     num_workers=4,
-    persistent_workers=False,
     sampler=dict(type="InfiniteSampler", shuffle=True),
     dataset=dict(
         type="ImageNetVIDDataset",

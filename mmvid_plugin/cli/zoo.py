@@ -1,0 +1,65 @@
+"""``mmvid zoo``."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from ..errors import UserError
+from .training import CHECKPOINT_HELP, CONFIG_HELP
+
+
+def add_commands(commands: Any) -> None:
+    zoo = commands.add_parser("zoo", help="list, fetch and publish trained models")
+    actions = zoo.add_subparsers(metavar="ACTION", required=True)
+    actions.add_parser("list", help="list the models and the configs").set_defaults(run=list_models)
+
+    parser = actions.add_parser("get", help="fetch a model's weights and print their path")
+    parser.add_argument("name")
+    parser.add_argument(
+        "--mirror", help="a URL or folder that holds the file (default: MMVID_MIRROR)"
+    )
+    parser.set_defaults(run=get)
+
+    parser = actions.add_parser("publish", help="make your own checkpoint a zoo entry")
+    parser.add_argument("config", help=CONFIG_HELP)
+    parser.add_argument("checkpoint", help=CHECKPOINT_HELP)
+    parser.add_argument("--name", required=True)
+    parser.add_argument("--trained-by", required=True, metavar="WHO")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--url", help="the address that the folder will be served from")
+    parser.add_argument(
+        "--result", nargs=3, metavar=("DATASET", "RULE", "AP50"), help="such as: street ilsvrc 81.2"
+    )
+    parser.set_defaults(run=publish)
+
+
+def list_models(args: argparse.Namespace) -> None:
+    from ..config_files import shipped_configs
+    from ..zoo import entries
+
+    known = entries()
+    rows = [("model", "trained by", "publisher's score")]
+    rows += [(entry.name, entry.trained_by, entry.results or "-") for entry in known.values()]
+    first, second = (max(len(row[i]) for row in rows) for i in (0, 1))
+    print(*(f"{a:{first}}  {b:{second}}  {c}" for a, b, c in rows), sep="\n")
+    untrained = (f"  {name}" for name in shipped_configs() if name not in known)
+    print("\nConfigs without trained weights:", *untrained, sep="\n")
+
+
+def get(args: argparse.Namespace) -> None:
+    from ..zoo import find_entry
+
+    print(find_entry(args.name).fetch(args.mirror))
+
+
+def publish(args: argparse.Namespace) -> None:
+    result = None
+    if args.result:
+        dataset, rule, score = args.result
+        if rule not in ("ilsvrc", "coco") or not score.replace(".", "", 1).isdecimal():
+            raise UserError("--result takes a data set, then ilsvrc or coco, then a number")
+        result = (dataset, rule, float(score))
+    from ..engine.publish import publish
+
+    options = dict(name=args.name, trained_by=args.trained_by, result=result, url=args.url)
+    print(publish(args.config, args.checkpoint, args.out, **options))

@@ -1,0 +1,69 @@
+"""Making a user's own checkpoint a zoo entry."""
+
+import re
+from pathlib import Path
+
+import torch
+import yaml
+
+from ..downloads import sha256
+from ..errors import UserError
+from ..files import atomic_path
+from ..zoo import read_yaml
+from .config import dataset_configs, metric_configs
+from .trained import load_trained
+
+
+def publish(
+    config: str,
+    checkpoint: str,
+    out: Path,
+    *,
+    name: str,
+    trained_by: str,
+    result: tuple[str, str, float] | None = None,
+    url: str | None = None,
+) -> Path:
+    """Write the weights, the config and an entry in ``out/metafile.yml``.
+
+    Args:
+        result: the data set, the AP rule, and the AP50 in percent.
+        url: the folder that the weights will be served from. By default they are read from ``out``.
+    """
+    if not re.fullmatch(r"[A-Za-z0-9][\w+-]*", name):
+        raise UserError(f"the name {name!r} may hold only letters, digits, '-', '_' and '+'")
+    metafile = out / "metafile.yml"
+    content = (read_yaml(metafile) if metafile.is_file() else None) or {}
+    if (out / f"{name}.py").exists():
+        raise UserError(f"{out / name}.py exists already; choose another --name")
+    cfg, model, classes = load_trained(config, checkpoint)
+
+    # A run's config names the trainer's own folders. --data sets these anew.
+    cfg.pop("work_dir", None)
+    cfg.update(load_from=None, resume=False)
+    for split in ("train", "val", "test"):
+        loader = cfg.get(f"{split}_dataloader")
+        readers = list(dataset_configs(loader.dataset)) if loader else []
+        for reader in readers + metric_configs(cfg.get(f"{split}_evaluator") or []):
+            reader.ann_file = Path(reader.get("ann_file", "")).name
+
+    tensors = {key: value.clone() for key, value in model.state_dict().items()}
+    with atomic_path(unnamed := out / f".{name}.pth") as temporary, temporary.open("wb") as file:
+        torch.save(dict(meta=dict(dataset_meta=dict(classes=classes)), state_dict=tensors), file)
+    weights = unnamed.replace(out / f"{name}-{sha256(unnamed)[:8]}.pth")
+    with atomic_path(out / f"{name}.py") as temporary:
+        cfg.dump(temporary)
+
+    entry = {
+        "Name": name,
+        "Config": f"{name}.py",
+        "Weights": f"{url.rstrip('/')}/{weights.name}" if url else weights.name,
+        "Metadata": {"Trained By": trained_by},
+    }
+    if result:
+        row = {"Task": "Video Object Detection", "Dataset": result[0], "AP Rule": result[1]}
+        entry["Results"] = [row | {"Metrics": {"AP50": result[2]}}]  # type: ignore[list-item]
+    content.setdefault("Models", []).append(entry)
+    with atomic_path(metafile) as temporary:
+        temporary.write_bytes(yaml.safe_dump(content, encoding="utf-8", sort_keys=False))
+    return weights

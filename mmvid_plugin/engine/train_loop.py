@@ -1,0 +1,107 @@
+"""A training loop whose every iteration can be reproduced without running the earlier ones."""
+
+import random
+from collections.abc import Iterator
+from itertools import count, islice, repeat
+from typing import Any
+
+import numpy as np
+import torch
+from mmdet.registry import LOOPS
+from mmengine.runner import IterBasedTrainLoop, Runner
+from torch.utils.data import DataLoader, Dataset
+
+from ..errors import DamagedFrameError
+
+MAX_DAMAGED_IN_A_BATCH = 100
+
+
+def _seed(*keys: int) -> int:
+    return int(np.random.SeedSequence(keys).generate_state(1)[0])
+
+
+class _SeededBatches(Dataset):
+    """Maps a seed and a batch's indices to the batch. A damaged sample gives way to another."""
+
+    def __init__(self, loader: DataLoader) -> None:
+        self._dataset: Any = loader.dataset
+        self._collate = loader.collate_fn
+
+    def __getitem__(self, request: Any) -> dict:
+        seed, indices = request
+        random.seed(seed)
+        np.random.seed(seed)
+        torch.default_generator.manual_seed(seed)
+        samples, damaged = [], []
+        for index in indices:
+            while True:
+                try:
+                    samples.append(self._dataset[index])
+                    break
+                except DamagedFrameError as error:
+                    damaged.append(str(error))
+                    if len(damaged) == MAX_DAMAGED_IN_A_BATCH:
+                        raise
+                    index = np.random.randint(len(self._dataset))
+        return dict(self._collate(samples), damaged=damaged)
+
+
+def _unchanged(batch: dict) -> dict:
+    return batch
+
+
+class _ResumableLoader:
+    """A data loader that starts at the loop's iteration, which is known only after resuming."""
+
+    def __init__(self, loader: DataLoader, loop: "ResumableTrainLoop") -> None:
+        self._loader, self._loop = loader, loop
+        self.dataset = loader.dataset
+        self.batch_sampler: Any = loader.batch_sampler
+
+    def __len__(self) -> int:
+        return len(self._loader)
+
+    def __iter__(self) -> Iterator[dict | None]:
+        start, runner, loader = self._loop.iter, self._loop.runner, self._loader
+        # The parent loop throws away one batch for each iteration already trained.
+        yield from repeat(None, start)
+        numbered = islice(enumerate(self._index_batches()), start, self._loop.max_iters)
+        yield from DataLoader(
+            _SeededBatches(loader),
+            sampler=((_seed(runner.seed, runner.rank, i, 0), batch) for i, batch in numbered),
+            batch_size=None,
+            collate_fn=_unchanged,
+            num_workers=loader.num_workers,
+            prefetch_factor=loader.prefetch_factor,
+            pin_memory=loader.pin_memory,
+        )
+
+    def _index_batches(self) -> Iterator[list[int]]:
+        for epoch in count():
+            if hasattr(self.batch_sampler.sampler, "set_epoch"):
+                self.batch_sampler.sampler.set_epoch(epoch)
+            yield from self.batch_sampler
+
+
+@LOOPS.register_module()
+class ResumableTrainLoop(IterBasedTrainLoop):
+    """``IterBasedTrainLoop``, with all randomness drawn from the seed, the rank and the iteration.
+
+    A resumed run therefore reads no frame that it skips, and sees what an unbroken run would have,
+    with any number of workers. Damaged frames are named, skipped and counted.
+    """
+
+    def __init__(self, runner: Runner, dataloader: DataLoader | dict, **kwargs: Any) -> None:
+        loader = runner.build_dataloader(dataloader, seed=runner.seed)
+        super().__init__(runner, _ResumableLoader(loader, self), **kwargs)
+
+    def run_iter(self, data_batch: dict) -> None:
+        runner = self.runner
+        for message in data_batch.pop("damaged"):
+            skipped = runner.message_hub.get_info("damaged_frames", 0) + 1
+            runner.message_hub.update_info("damaged_frames", skipped)
+            # mmengine shows only errors from ranks other than the first.
+            report = runner.logger.error if runner.rank else runner.logger.warning
+            report(f"{message}. Skipped, as {skipped} samples have been so far")
+        torch.manual_seed(_seed(runner.seed, runner.rank, self.iter, 1))
+        super().run_iter(data_batch)

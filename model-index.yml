@@ -1,0 +1,5 @@
+Import:
+  - configs/selsa/metafile.yml
+  - configs/coco/metafile.yml
+  - configs/siamese_ssd/metafile.yml
+  - configs/s_selsa/metafile.yml
