@@ -32,7 +32,7 @@ def entries() -> dict[str, Entry]:
     """The shipped models, and those of the folders in MMVID_ZOO."""
     files = [(ROOT / name, ROOT) for name in read_yaml(ROOT / "model-index.yml")["Import"]]
     folders = [Path(name) for name in os.environ.get("MMVID_ZOO", "").split(os.pathsep) if name]
-    files += [(folder / "metafile.yml", folder) for folder in folders]
+    files += [(folder / "metafile.yml", folder) for folder in folders if folder.exists()]
     found = {}
     for file, root in files:
         try:

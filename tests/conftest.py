@@ -6,11 +6,10 @@ import pytest
 import torch
 
 import mmvid_plugin  # noqa: F401
-from mmvid_plugin.cli import main
 from mmvid_plugin.demo.shapes import generate
 from mmvid_plugin.formats.data_folder import write_data_folder
 
-from .helpers import TINY_SELSA, TINY_SSD, train
+from .helpers import TINY_SELSA, TINY_SSD, run_command, train
 
 
 @pytest.fixture(autouse=True)
@@ -55,7 +54,7 @@ def mmvid(capsys):
 
     def run(*arguments):
         capsys.readouterr()
-        status = main([str(a) for a in arguments])
+        status = run_command(arguments)
         printed = capsys.readouterr()
         assert status == 0, printed.err
         return printed
@@ -70,7 +69,7 @@ def refused(capsys):
     def run(*arguments):
         capsys.readouterr()
         try:
-            status = main([str(a) for a in arguments])
+            status = run_command(arguments)
         except SystemExit as stop:
             status = stop.code
         errors = capsys.readouterr().err

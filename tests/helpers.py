@@ -5,12 +5,23 @@ from pathlib import Path
 import av
 import numpy as np
 import torch
+from mmdet.visualization import DetLocalVisualizer
+from mmengine import MessageHub, MMLogger
+from mmengine.visualization import Visualizer
 
 from mmvid_plugin.cli import main
+from mmvid_plugin.video import write_jpeg
 
 ROOT = Path(__file__).parent.parent
 PARITY = ROOT / "tests" / "data" / "selsa_parity"
 TINY_SSD, TINY_SELSA = "siamese-ssd_demo", "s-selsa_demo"
+
+
+def run_command(arguments):
+    """mmengine keeps a run's logger and the like by name, and names runs by the second."""
+    for manager in (MMLogger, MessageHub, Visualizer, DetLocalVisualizer):
+        manager._instance_dict.clear()
+    return main([str(argument) for argument in arguments])
 
 
 def short_run(iterations):
@@ -24,7 +35,7 @@ def short_run(iterations):
 def train(config, data, work_dir, *flags, iterations=2, options=()):
     arguments = ["train", config, "--data", data, "--work-dir", work_dir, *flags]
     arguments += ["--cfg-options", *short_run(iterations), *options]
-    assert main([str(a) for a in arguments]) == 0
+    assert run_command(arguments) == 0
     return Path(work_dir)
 
 
@@ -123,3 +134,48 @@ def write_video(path, images, *, codec="png", pix_fmt="rgb24", milliseconds=None
 def grey_frames(count, size=(48, 64)):
     """Frame i is filled with 10 * i."""
     return [np.full((*size, 3), 10 * i, np.uint8) for i in range(count)]
+
+
+def write_text(path, text, encoding="utf-8"):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(text.encode(encoding))
+    return Path(path)
+
+
+def write_frames(pattern, numbers):
+    """Frame i is ``grey_frames``' frame i, at ``pattern.format(numbers[i])``."""
+    for number, image in zip(numbers, grey_frames(len(numbers)), strict=True):
+        write_jpeg(Path(pattern.format(number)), image)
+
+
+def voc_xml(*objects, size=(64, 48)):
+    """Each object is a name, x1, y1, x2, y2, and any further tags."""
+    items = "".join(
+        f"<object><name>{name}</name>{extra}<bndbox><xmax>{x2}</xmax><xmin>{x1}</xmin>"
+        f"<ymax>{y2}</ymax><ymin>{y1}</ymin></bndbox></object>"
+        for name, x1, y1, x2, y2, extra in objects
+    )
+    sides = f"<width>{size[0]}</width><height>{size[1]}</height>"
+    return f"<annotation><size>{sides}</size>{items}</annotation>"
+
+
+def cvat_xml(tracks, meta=""):
+    return (
+        f"<annotations><version>1.1</version><meta><task>{meta}</task></meta>{tracks}</annotations>"
+    )
+
+
+def stock_options(data):
+    """What --data does for the tiny SSD, as --cfg-options for mmdet's own scripts."""
+    options = ["model.bbox_head.num_classes=4"]
+    for loader, file in dict(train="train", val="val", test="val").items():
+        options.append(f"{loader}_dataloader.dataset.type=VideoDetDataset")
+        options.append(f"{loader}_dataloader.dataset.ann_file={data}/{file}.json")
+    return options + [f"{split}_evaluator.ann_file={data}/val.json" for split in ("val", "test")]
+
+
+def same_weights(first, second):
+    from mmvid_plugin.engine.checkpoints import read_checkpoint
+
+    a, b = (read_checkpoint(str(path))["state_dict"] for path in (first, second))
+    return a.keys() == b.keys() and all(torch.equal(a[key], b[key]) for key in a)

@@ -83,7 +83,8 @@ def check(args: argparse.Namespace) -> int:
     files = [path / name for name in FILES if (path / name).is_file()] if path.is_dir() else [path]
     if not files:
         raise UserError(f"{path} holds neither train.json nor val.json")
-    tables, found = {file.stem: read_annotations(file) for file in files}, []
+    tables = {file.stem: read_annotations(file) for file in files}
+    found: list[str] = []
     for name, table in tables.items():
         print(*summary(table), sep="\n")
         found += problems(table)

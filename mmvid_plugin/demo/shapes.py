@@ -57,7 +57,7 @@ def render_video(rng: np.random.Generator, frames: int) -> Iterator[tuple[np.nda
         boxes = [Box(s.name, s.step(image, t), track) for track, s in enumerate(shapes)]
         for left, width, shade in bars:
             image[:, left : left + width] = shade
-        image += grain[rng.integers(16) :][:HEIGHT]
+        image = image + grain[rng.integers(16) :][:HEIGHT]
         yield image.clip(0, 255).astype(np.uint8), boxes
 
 

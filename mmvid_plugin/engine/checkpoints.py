@@ -35,10 +35,11 @@ def read_checkpoint(name: str) -> dict:
 
 
 @CheckpointLoader.register_scheme(prefixes="", force=True)
-def load_local(filename: StrPath, map_location: Any = "cpu") -> dict:
+def load_from_local(filename: StrPath, map_location: Any = "cpu") -> dict:
     path = Path(filename).expanduser()
     if not path.is_file():
         raise UserError(f"the checkpoint {path} does not exist")
+    checkpoint: Any
     try:
         checkpoint = (
             load_file(path) if path.suffix == ".safetensors" else safe_load(path, map_location)
@@ -59,7 +60,7 @@ def load_local(filename: StrPath, map_location: Any = "cpu") -> dict:
 @CheckpointLoader.register_scheme(prefixes=("http://", "https://"), force=True)
 def load_from_url(filename: str, map_location: Any = "cpu") -> dict:
     """mmengine's own loader for addresses lets the file run code."""
-    return load_local(fetch(filename), map_location)
+    return load_from_local(fetch(filename), map_location)
 
 
 @CheckpointLoader.register_scheme(prefixes="hf://", force=True)

@@ -9,14 +9,13 @@ from mmdet.registry import HOOKS
 from mmengine.hooks import Hook
 from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
-from torch import nn
 
 from ..datasets.video_dataset import VideoDetDataset
 from ..errors import UserError
 from .checkpoints import checkpoint_classes, load_trained_weights
 
 
-def _bare_model(runner: Runner) -> nn.Module:
+def _bare_model(runner: Runner) -> Any:
     return runner.model.module if is_model_wrapper(runner.model) else runner.model
 
 

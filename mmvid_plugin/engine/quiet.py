@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,14 @@ class _QuietRunner(Runner):
             if not isinstance(handler, logging.FileHandler):
                 handler.setLevel(logging.ERROR)
         return logger
+
+    def _init_model_weights(self) -> None:
+        with redirect_stdout(None):  # the checkpoint loader prints past the logger
+            super()._init_model_weights()
+
+    def load_or_resume(self) -> None:
+        with redirect_stdout(None):
+            super().load_or_resume()
 
 
 def quiet_runner(cfg: Config, work_dir: Path, description: str) -> Runner:

@@ -46,7 +46,7 @@ class _SeededBatches(Dataset):
         return dict(self._collate(samples), damaged=damaged)
 
 
-def _unchanged(batch: dict) -> dict:
+def _unchanged(batch: Any) -> Any:
     return batch
 
 

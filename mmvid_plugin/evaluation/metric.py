@@ -99,7 +99,7 @@ class VIDMetric(BaseMetric):
     def _gather(self, results: list) -> tuple[Annotations, Detections]:
         table = self.annotations
         frame_of = {image_id: i for i, image_id in enumerate(table.image_ids.tolist())}
-        frames = {}
+        frames: dict[int, Any] = {}
         for image_id, *found in results:
             if image_id not in frame_of:
                 raise UserError(f"{self.ann_file} has no image with the id {image_id}")

@@ -82,7 +82,7 @@ class SSELSARoIHead(StandardRoIHead):
         others = [head.shared_convs, head.cls_convs, head.cls_fcs, head.reg_convs, head.reg_fcs]
         if any(others) or not head.shared_fcs or head.with_avg_pool or self.with_shared_head:
             raise ValueError("SSELSARoIHead needs a box head of shared FC layers only")
-        self.aggregators = nn.ModuleList(
+        self.aggregators: Any = nn.ModuleList(
             Aggregator(fc.out_features, num_heads) for fc in head.shared_fcs if aggregate
         )
         self.similarity = MODELS.build(similarity) if similarity and aggregate else None

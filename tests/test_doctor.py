@@ -1,0 +1,55 @@
+import pytest
+
+from mmvid_plugin.doctor import import_clash, version_clashes
+
+GOOD = {
+    "torch": "2.14.1+cu130",
+    "torchvision": "0.29.1",
+    "numpy": "2.4.0",
+    "mmdet": "3.3.0",
+    "mmcv-lite": "2.1.0",
+    "mmengine": "0.10.7",
+    "opencv-python": "4.12.0.88",
+}
+OLD_TORCH = {"torch": "2.1.2", "torchvision": "0.16.2"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "problem", "cure"),
+    [
+        (
+            {"mmcv-lite": None, "mmcv": "2.2.0"},
+            "refuses mmcv 2.2.0",
+            "pip install mmcv-lite==2.1.0",
+        ),
+        ({"mmcv-full": "1.7.2"}, "refuses mmcv-full", "pip uninstall"),
+        ({"mmcv": "2.0.1"}, "overwrite each other", "pip uninstall"),
+        ({"mmcv-lite": None}, "mmcv is not installed", "mmcv-lite==2.1.0"),
+        (OLD_TORCH, "cannot use NumPy 2.4.0", "'numpy<2' 'opencv-python<4.11'"),
+        (OLD_TORCH | {"numpy": "1.26.4"}, "needs NumPy 2", "'opencv-python<4.11'"),
+        ({"torchvision": "0.20.0"}, "not built for torch", "torchvision==0.29.*"),
+        ({"mmdet": "2.28.2"}, "too old", "mmdet==3.3.0"),
+        ({"onedl-mmcv": "2.3.6"}, "do not mix", "pip install onedl-mmdetection"),
+        ({"opencv-python-headless": "4.10.0.84"}, "overwrite each other", "headless==4.10.0.84"),
+    ],
+)
+def test_each_clash_is_named_with_its_cure(changes, problem, cure):
+    (clash,) = version_clashes({name: v for name, v in (GOOD | changes).items() if v})
+    assert problem in clash.problem and cure in clash.cure
+
+
+@pytest.mark.parametrize(
+    ("error", "cure"),
+    [
+        ("ImportError: libGL.so.1: cannot open shared object file", "opencv-python-headless"),
+        ("ImportError: mmcv/_ext.so: undefined symbol: _ZN2at", "mmcv-lite"),
+        ("RuntimeError: operator torchvision::nms does not exist", "--force-reinstall"),
+    ],
+)
+def test_failed_imports(error, cure):
+    assert cure in import_clash(f"Traceback (most recent call last):\n{error}\n").cure
+
+
+def test_this_installation(mmvid):
+    printed = mmvid("doctor").out
+    assert "ops: " in printed and printed.endswith("No problems found.\n")
