@@ -53,9 +53,8 @@ def main() -> None:
             print(f"mmvid {name}: {ours}: {peer.median / ours.median:.1f}x")
     for frames in (1000, 10_000, 100_000):
         run = partial(SeqNMS(), crowded_video(frames), np.zeros(frames, np.int64))
-        print(
-            f"Seq-NMS, one video of {frames:,} frames: {min(timeit.repeat(run, number=1, repeat=3)):.3g} s"
-        )
+        seconds = min(timeit.repeat(run, number=1, repeat=3))
+        print(f"Seq-NMS, one video of {frames:,} frames: {seconds:.3g} s")
 
 
 if __name__ == "__main__":

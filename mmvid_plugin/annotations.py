@@ -8,51 +8,15 @@ workers share them instead of copying them page by page.
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
-from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from msgspec import Struct
 
+from .coco_json import NONE, Columns, look_up, read_columns, require_unique
 from .errors import UserError, note
-from .files import StrPath, read_json
+from .files import StrPath
 
-NO_TRACK = -1
-
-
-class _Named(Struct):
-    id: int
-    name: str | int = ""
-
-
-class _Image(Struct, gc=False):
-    id: int
-    file_name: str = ""
-    width: int = 0
-    height: int = 0
-    video_id: int | None = None
-    frame_id: int | None = None
-    is_vid_train_frame: bool = False
-    is_labeled: bool = True
-
-
-class _Box(Struct, gc=False):
-    image_id: int
-    category_id: int
-    bbox: tuple[float, float, float, float]
-    instance_id: int | None = None
-    iscrowd: bool = False
-    ignore: bool = False
-
-
-class _File(Struct):
-    categories: list[_Named]
-    images: list[_Image]
-    annotations: list[_Box] = []
-    videos: list[_Named] = []
-    info: Any = None
+NO_TRACK = NONE
 
 
 @dataclass(frozen=True)
@@ -122,126 +86,66 @@ def name_indices(names: Iterable[str], among: Sequence[str]) -> np.ndarray:
     return np.array([position.get(name, -1) for name in names], np.int64)
 
 
-def column(rows: Sequence[Any], field: str, dtype: type) -> np.ndarray:
-    return np.fromiter(map(attrgetter(field), rows), dtype, len(rows))
-
-
-def corner_boxes(rows: Sequence[Any]) -> np.ndarray:
-    """The rows' COCO ``bbox`` (x, y, w, h) as (N, 4) x1, y1, x2, y2."""
-    values = chain.from_iterable(map(attrgetter("bbox"), rows))
-    boxes = np.fromiter(values, np.float64, 4 * len(rows)).reshape(-1, 4)
-    boxes[:, 2:] += boxes[:, :2]
-    return boxes
-
-
-def look_up(rows: Sequence[Any], field: str, ids: np.ndarray, subject: str) -> np.ndarray:
-    """The position in ``ids`` of each row's ``field``. The first unknown one is an error."""
-    wanted = column(rows, field, np.int64)
-    unknown = np.flatnonzero(~np.isin(wanted, ids))
-    if len(unknown):
-        raise UserError(f"{subject} {unknown[0]} has the unknown {field} {wanted[unknown[0]]}")
-    order = np.argsort(ids)
-    return order[np.searchsorted(ids[order], wanted)]
-
-
-def read_classes(path: StrPath) -> tuple[str, ...]:
-    """The class names of a CocoVID or COCO file, in order of id."""
-
-    class Header(Struct):
-        categories: list[_Named]
-
-    return _categories(path, read_json(path, Header, "a CocoVID file").categories)[0]
-
-
 def read_annotations(path: StrPath) -> Annotations:
     """Read a CocoVID or COCO file, in any row order and with any numbering of ids."""
     path = Path(path)
-    content = read_json(path, _File, "a CocoVID file")
-    classes, category_ids = _categories(path, content.categories)
-    images, video_names, videos, frame_ids = _in_time_order(path, content)
-    image_ids = column(images, "id", np.int64)
-    _require_unique(path, "image id", image_ids)
+    header, images, objects = read_columns(path)
+    require_unique(path, "image id", images["id"])
+    video_names, videos = _number_videos(path, images, header.video_names)
+    order = np.lexsort((images["frame_id"], videos))
+    images, videos = {name: images.pop(name)[order] for name in list(images)}, videos[order]
+    repeats = np.flatnonzero((np.diff(videos) == 0) & (np.diff(images["frame_id"]) == 0))
+    if len(repeats):
+        name, frame_id = video_names[videos[repeats[0]]], images["frame_id"][repeats[0]]
+        raise UserError(f"{path}: video {name} has frame_id {frame_id} twice")
 
-    rows = content.annotations
-    frames = look_up(rows, "image_id", image_ids, f"{path}: annotation")
-    labels = look_up(rows, "category_id", category_ids, f"{path}: annotation")
-    boxes = corner_boxes(rows)
+    subject, boxes = f"{path}: annotation", objects["bbox"]
+    frames = look_up(objects["image_id"], images["id"], subject, "image_id")
+    labels = look_up(objects["category_id"], header.category_ids, subject, "category_id")
     valid = np.isfinite(boxes).all(1) & (boxes[:, 2:] > boxes[:, :2]).all(1)
     if not valid.all():
-        first = images[frames[np.argmin(valid)]].file_name
+        first = images["file_name"][frames[np.argmin(valid)]].decode()
         note(f"{path}: dropped {(~valid).sum()} inverted or empty boxes, the first in {first}")
     keep = np.flatnonzero(valid)
     keep = keep[np.argsort(frames[keep], kind="stable")]
-    tracks = np.fromiter((NO_TRACK if r.instance_id is None else r.instance_id for r in rows), int)
     return Annotations(
         path=path,
-        frames_dir=_frames_dir(path, content.info),
-        classes=classes,
-        category_ids=category_ids,
+        frames_dir=header.frames_dir,
+        classes=header.classes,
+        category_ids=header.category_ids,
         video_names=video_names,
         dropped=frames[~valid],
-        image_ids=image_ids,
-        file_names=np.array([image.file_name.encode() for image in images], np.bytes_),
-        sizes=np.stack([column(images, side, np.int32) for side in ("height", "width")], 1),
+        image_ids=images["id"],
+        file_names=images["file_name"],
+        sizes=np.stack([images["height"], images["width"]], 1),
         videos=videos,
-        frame_ids=frame_ids,
-        marked=column(images, "is_vid_train_frame", bool),
-        labeled=column(images, "is_labeled", bool),
+        frame_ids=np.maximum(images["frame_id"], 0),
+        marked=images["is_vid_train_frame"],
+        labeled=images["is_labeled"],
         frames=frames[keep],
         boxes=boxes[keep],
         labels=labels[keep],
-        tracks=np.maximum(tracks[keep], NO_TRACK),
-        ignored=(column(rows, "iscrowd", bool) | column(rows, "ignore", bool))[keep],
+        tracks=np.maximum(objects["instance_id"][keep], NO_TRACK),
+        ignored=(objects["iscrowd"] | objects["ignore"])[keep],
     )
 
 
-def _require_unique(path: StrPath, what: str, values: np.ndarray) -> None:
-    distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) < len(values):
-        raise UserError(f"{path}: the {what} {distinct[counts > 1][0]} is used more than once")
-
-
-def _categories(path: StrPath, rows: list[_Named]) -> tuple[tuple[str, ...], np.ndarray]:
-    if not rows:
-        raise UserError(f"{path} lists no categories")
-    rows = sorted(rows, key=attrgetter("id"))
-    names, ids = tuple(str(row.name) for row in rows), column(rows, "id", np.int64)
-    _require_unique(path, "category name", np.array(names))
-    _require_unique(path, "category id", ids)
-    return names, ids
-
-
-def _in_time_order(
-    path: Path, content: _File
-) -> tuple[list[_Image], list[str], np.ndarray, np.ndarray]:
-    """The images sorted, the videos' names, and the video index and frame id of each image.
+def _number_videos(
+    path: Path, images: Columns, names: dict[int, str]
+) -> tuple[list[str], np.ndarray]:
+    """The videos' names, and each image's index into them.
 
     Videos are ordered by name, so that nothing downstream depends on how ids were handed out.
     """
-    names = {video.id: str(video.name) for video in content.videos}
-    groups: dict[tuple[str, int, bool], list[_Image]] = {}
-    for image in content.images:
-        if image.video_id is None or image.video_id < 0:
-            image.frame_id = 0
-            key = (image.file_name, image.id, True)
-        elif image.frame_id is None:
-            raise UserError(f"{path}: image {image.id} has a video_id but no frame_id")
-        else:
-            key = (names.get(image.video_id, ""), image.video_id, False)
-        groups.setdefault(key, []).append(image)
-
-    ordered = [sorted(groups[key], key=attrgetter("frame_id")) for key in sorted(groups)]
-    images = list(chain.from_iterable(ordered))
-    videos = np.repeat(np.arange(len(ordered)), [len(group) for group in ordered])
-    frame_ids = column(images, "frame_id", np.int64)
-    repeats = np.flatnonzero((np.diff(videos) == 0) & (np.diff(frame_ids) == 0))
-    if len(repeats):
-        image = images[repeats[0]]
-        raise UserError(f"{path}: video {image.video_id} has frame_id {image.frame_id} twice")
-    return images, [name or str(i) for name, i, _ in sorted(groups)], videos, frame_ids
-
-
-def _frames_dir(path: Path, info: Any) -> Path:
-    if isinstance(info, dict) and isinstance(info.get("frames_dir"), str):
-        return path.parent / info["frames_dir"]
-    return path.parent / "frames" if (path.parent / "frames").is_dir() else path.parent
+    still = images["video_id"] < 0
+    if (untimed := ~still & (images["frame_id"] < 0)).any():
+        raise UserError(f"{path}: image {images['id'][untimed][0]} has a video_id but no frame_id")
+    ids, videos = np.unique(
+        np.where(still, -1 - np.arange(len(still)), images["video_id"]), return_inverse=True
+    )
+    found = [
+        names.get(i) or str(i) if i >= 0 else images["file_name"][-1 - i].decode()
+        for i in ids.tolist()
+    ]
+    order = sorted(range(len(found)), key=found.__getitem__)
+    return [found[i] for i in order], np.argsort(order)[videos]

@@ -23,8 +23,9 @@ def read_json(path: StrPath, schema: Any, description: str) -> Any:
         except msgspec.ValidationError:
             raise
         except msgspec.DecodeError:
-            # Python writes NaN, which is not JSON. Callers must see it to name the entry.
-            return msgspec.convert(json.loads(data), schema, strict=False)
+            # Python writes NaN, which is not JSON. It becomes null, so callers can name the entry.
+            strict_json = msgspec.json.encode(json.loads(data))
+            return msgspec.json.decode(strict_json, type=schema, strict=False)
     except (msgspec.ValidationError, ValueError) as error:
         raise UserError(f"{path} is not {description}: {error}") from None
 

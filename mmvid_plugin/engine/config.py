@@ -6,7 +6,7 @@ from pathlib import Path
 from mmdet.registry import DATASETS
 from mmengine import Config, ConfigDict
 
-from ..annotations import read_classes
+from ..coco_json import read_header
 from ..config_files import find_config
 from ..errors import UserError
 from ..files import StrPath
@@ -110,4 +110,4 @@ def use_data_folder(cfg: Config, folder: StrPath, needed: str) -> tuple[str, ...
                 metric.ann_file = str(files["val"])
     if not files["val"].is_file():
         cfg.update(val_dataloader=None, val_evaluator=None, val_cfg=None)
-    return read_classes(files["train"] if files["train"].is_file() else files["val"])
+    return read_header(files["train"] if files["train"].is_file() else files["val"]).classes

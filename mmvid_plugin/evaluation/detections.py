@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec import UNSET, Struct, UnsetType
 
-from ..annotations import Annotations, column, corner_boxes, look_up
+from ..annotations import Annotations
+from ..coco_json import Id, Number, columns, look_up
 from ..errors import UserError
 from ..files import StrPath, read_json, write_json
 
@@ -58,10 +59,10 @@ class Detections:
 
 
 class _Result(Struct, gc=False):
-    image_id: int
-    category_id: int
-    bbox: tuple[float, float, float, float]
-    score: float
+    image_id: Id
+    category_id: Id
+    bbox: tuple[Number, Number, Number, Number]
+    score: Number
 
 
 class _TrackedResult(_Result, gc=False):
@@ -69,18 +70,18 @@ class _TrackedResult(_Result, gc=False):
 
 
 def read_detections(path: StrPath, annotations: Annotations) -> Detections:
-    rows = read_json(path, list[_Result], "a COCO results list")
+    rows = columns(read_json(path, list[_Result], "a COCO results list"), _Result)
     subject = f"{path}: detection"
     detections = Detections(
-        look_up(rows, "image_id", annotations.image_ids, subject),
-        look_up(rows, "category_id", annotations.category_ids, subject),
-        corner_boxes(rows),
-        column(rows, "score", np.float64),
+        look_up(rows["image_id"], annotations.image_ids, subject, "image_id"),
+        look_up(rows["category_id"], annotations.category_ids, subject, "category_id"),
+        rows["bbox"],
+        rows["score"],
     )
     if (i := detections.first_not_finite()) is not None:
+        field = "bbox" if np.isfinite(rows["score"][i]) else "score"
         raise UserError(
-            f"{subject} {i} (image_id {rows[i].image_id}) is not finite: "
-            f"bbox {list(rows[i].bbox)}, score {rows[i].score}"
+            f"{subject} {i} (image_id {rows['image_id'][i]}) is not finite in its {field}"
         )
     return detections
 
@@ -89,12 +90,12 @@ def write_detections(path: StrPath, detections: Detections, annotations: Annotat
     corners = detections.boxes
     # Rounding removes only the noise of going from sizes to corners and back.
     boxes = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]).round(9)
-    columns = [
+    fields = [
         annotations.image_ids[detections.frames].tolist(),
         annotations.category_ids[detections.labels].tolist(),
         zip(*boxes.T.tolist(), strict=True),
         detections.scores.tolist(),
     ]
     if detections.tracks is not None:
-        columns.append(detections.tracks.tolist())
-    write_json(path, list(map(_TrackedResult, *columns)))
+        fields.append(detections.tracks.tolist())
+    write_json(path, list(map(_TrackedResult, *fields)))

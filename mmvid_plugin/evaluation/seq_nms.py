@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..errors import UserError
-from ..ops.paths import best_paths, bridge_gaps
+from ..ops.paths import best_paths, bridge_gaps, by_group_then_score
 from .detections import Detections
 
 
@@ -38,8 +38,7 @@ class SeqNMS:
         gap = min(self.max_gap, len(videos))
         frame_times = np.arange(len(videos)) + videos * (gap + 1)
         times = frame_times[detections.frames] + detections.labels * (frame_times[-1:] + gap + 2)
-        order = detections.ranking()
-        order = order[np.argsort(times[order], kind="stable")]
+        order = by_group_then_score(times, detections.scores, detections.boxes)
         found, times = detections[order], times[order]
 
         paths = best_paths(times, found.boxes, found.scores, self.link_iou, self.nms_iou)
@@ -48,8 +47,7 @@ class SeqNMS:
         found = replace(found, scores=self._track_scores(tracks, found.scores), tracks=tracks)
         if len(ends):
             found = _with_interpolated_boxes(found, ends, starts)
-        order = np.argsort(-found.scores, kind="stable")
-        return found[order[np.argsort(found.frames[order], kind="stable")]]
+        return found[by_group_then_score(found.frames, found.scores, found.boxes)]
 
     def _track_scores(self, tracks: np.ndarray, scores: np.ndarray) -> np.ndarray:
         if self.rescore == "mean":

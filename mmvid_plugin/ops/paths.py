@@ -4,14 +4,36 @@ Rows are boxes in order of time. Rows whose times differ by 1 are in consecutive
 "step" is the rows that share one time.
 """
 
-import heapq
-
 import numpy as np
 from numba import njit
 
 from .overlap import iou
 
 _FREE, _SUPPRESSED = -2, -1
+
+
+def by_group_then_score(groups: np.ndarray, scores: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """The order by group, then falling score, then box, so that the rows' own order is lost."""
+    order = np.argsort(groups, kind="stable")
+    _sort_within_groups(order, groups, scores, boxes)
+    return order
+
+
+@njit(cache=True)
+def _sort_within_groups(
+    order: np.ndarray, groups: np.ndarray, scores: np.ndarray, boxes: np.ndarray
+) -> None:
+    """By insertion: a group is one frame's boxes, which are compared in pairs later anyway."""
+
+    def key(i: int) -> tuple:
+        return groups[i], -scores[i], boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3]
+
+    for place in range(1, len(order)):
+        row, j = order[place], place
+        while j and key(order[j - 1]) > key(row):
+            order[j] = order[j - 1]
+            j -= 1
+        order[j] = row
 
 
 @njit(cache=True)
@@ -22,7 +44,7 @@ def best_paths(
 
     value(i) = score(i) + max(0, value(j) of the linked j in the frame before), and ties go to the
     earlier row. Removing boxes can only lower values. So after each path, only boxes whose best
-    predecessor changed are worked out again, and the heap's stale entries are mended when popped.
+    predecessor changed are worked out again. A tournament tree over the frames keeps the best end.
 
     Returns:
         (D,) the path of each row, numbered from 0, or -1 if it was suppressed.
@@ -47,6 +69,24 @@ def best_paths(
                     best, parents[i] = values[j], j
         values[i] = scores[i] + best
 
+    def better(i: int, j: int) -> int:
+        return j if i < 0 or (j >= 0 and (values[j], i) > (values[i], j)) else i
+
+    def rank(tree: np.ndarray, first_step: int, low: int, high: int) -> None:
+        """Bring the tournament up to date for the steps from ``low`` to ``high``."""
+        leaves = len(tree) // 2 - first_step
+        for step in range(low, high + 1):
+            winner = -1
+            for i in range(starts[step], starts[step + 1]):
+                if paths[i] == _FREE:
+                    winner = better(winner, i)
+            tree[leaves + step] = winner
+        low, high = leaves + low, leaves + high
+        while high > 1:
+            low, high = max(low // 2, 1), high // 2
+            for node in range(high, low - 1, -1):
+                tree[node] = better(tree[2 * node], tree[2 * node + 1])
+
     path, first = 0, 0
     for stop in range(1, len(starts)):
         if starts[stop] < count and times[starts[stop]] == times[starts[stop] - 1] + 1:
@@ -54,17 +94,11 @@ def best_paths(
         # The steps from `first` up to `stop` are an unbroken run of frames, solved on its own.
         for i in range(starts[first], starts[stop]):
             solve(i, first)
-        heap = [(-values[i], i) for i in range(starts[first], starts[stop])]
-        heapq.heapify(heap)
-        while heap:
-            key, end = heapq.heappop(heap)
-            if paths[end] != _FREE:
-                continue
-            if -key != values[end]:
-                heapq.heappush(heap, (-values[end], end))
-                continue
-
-            i, step = end, steps[end]
+        tree = np.full(2 * (stop - first), -1)
+        rank(tree, first, first, stop - 1)
+        while tree[1] >= 0:
+            i = end = tree[1]
+            step = steps[end]
             while i >= 0:
                 step = steps[i]
                 for j in range(starts[step], starts[step + 1]):
@@ -73,7 +107,7 @@ def best_paths(
                         changed_in[j] = path
                 i = parents[i]
 
-            spreading = True
+            start, spreading = step, True
             while step + 1 < stop and (spreading or step <= steps[end]):
                 step += 1
                 spreading = False
@@ -81,6 +115,7 @@ def best_paths(
                     if paths[i] == _FREE and parents[i] >= 0 and changed_in[parents[i]] == path:
                         solve(i, first)
                         changed_in[i], spreading = path, True
+            rank(tree, first, start, step)
             path += 1
         first = stop
     return paths
