@@ -1,5 +1,6 @@
 """Reading frames from video files and folders of images."""
 
+import io
 import re
 from collections.abc import Iterator
 from fractions import Fraction
@@ -9,6 +10,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 import av
 import cv2
 import numpy as np
+from PIL import Image
 
 from .errors import DamagedFrameError, UserError
 from .files import StrPath
@@ -159,14 +161,28 @@ def list_files(folder: Path, suffixes: set[str]) -> list[Path]:
 
 def read_image(path: StrPath) -> np.ndarray:
     """(H, W, 3) uint8 BGR. Grey is repeated, and 16-bit values keep their upper 8 bits."""
-    try:
-        data = np.fromfile(path, np.uint8)
-    except OSError as error:
-        raise DamagedFrameError(f"{path} cannot be read: {error.strerror}") from None
-    image = cv2.imdecode(data, cv2.IMREAD_COLOR) if len(data) else None
+    data = read_whole(path)
+    image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
     if image is None:
         raise DamagedFrameError(f"{path} is damaged or is not an image")
     return image
+
+
+def read_whole(path: StrPath) -> bytes:
+    """An image file's bytes. A cut-off JPEG is refused: older OpenCV fills it in with grey."""
+    try:
+        data = Path(path).read_bytes()
+    except OSError as error:
+        raise DamagedFrameError(f"{path} cannot be read: {error.strerror}") from None
+    # No end marker after the last scan. Data that a camera appended can look so too.
+    if not data or (
+        data.startswith(b"\xff\xd8") and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda")
+    ):
+        try:
+            Image.open(io.BytesIO(data)).load()
+        except OSError:
+            raise DamagedFrameError(f"{path} is damaged or is not an image") from None
+    return data
 
 
 def write_jpeg(path: Path, image: np.ndarray) -> None:

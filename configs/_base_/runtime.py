@@ -6,6 +6,7 @@ default_hooks = dict(
     setup_check=dict(type="SetupCheckHook"),
     finite_loss=dict(type="FiniteLossHook"),
     reference_memory=dict(type="ReferenceMemoryHook"),
+    freeze=dict(type="FreezeHook"),
     logger=dict(type="LoggerHook", interval=50),
     checkpoint=dict(type="AtomicCheckpointHook", by_epoch=False, interval=5000, max_keep_ckpts=3),
     visualization=dict(type="DetVisualizationHook"),

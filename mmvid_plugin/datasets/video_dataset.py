@@ -2,7 +2,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from mmdet.datasets import CocoDataset
 from mmdet.registry import DATASETS
@@ -11,7 +10,7 @@ from mmengine.dataset import BaseDataset, force_full_init
 from ..annotations import Annotations, read_annotations
 from ..class_names import IMAGENET_VID
 from ..errors import UserError
-from ..video import read_image
+from ..video import read_image, read_whole
 from .frame_samplers import FrameSampler, KeyFrameSampler
 
 
@@ -120,9 +119,11 @@ class VideoDetDataset(BaseDataset):
     def prepare_data(self, idx: int) -> Any:
         if self.frame_sampler is None:
             info = self.get_data_info(idx)
+            if self.pipeline.transforms:
+                read_whole(info["img_path"])
             try:
                 return self.pipeline(info)
-            except (AssertionError, OSError, cv2.error):
+            except AssertionError:
                 read_image(info["img_path"])  # names the frame, if that is what mmcv tripped over
                 raise
         video, position = self._locate(idx)

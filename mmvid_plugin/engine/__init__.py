@@ -4,6 +4,7 @@ import mmdet  # noqa: F401  # first, since it sets off registration, which impor
 
 from . import checkpoints
 from .checkpoint_hook import AtomicCheckpointHook
+from .freeze_hook import FreezeHook
 from .hooks import FiniteLossHook, SetupCheckHook
 from .memory_hook import ReferenceMemoryHook
 from .runner import VideoRunner
@@ -12,6 +13,7 @@ from .train_loop import ResumableTrainLoop
 __all__ = [
     "AtomicCheckpointHook",
     "FiniteLossHook",
+    "FreezeHook",
     "ReferenceMemoryHook",
     "ResumableTrainLoop",
     "SetupCheckHook",

@@ -13,6 +13,8 @@ from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
 from torch import nn
 
+from ..allocator import reuse_freed_memory
+
 
 class _BFloat16OptimWrapper(OptimWrapper):
     """Mixed precision on a CPU. bfloat16 has float32's range, so the loss needs no scaling."""
@@ -31,6 +33,7 @@ class VideoRunner(Runner):
         if get_device() != "cpu":
             super().setup_env(env_cfg)
             return
+        reuse_freed_memory()
         dist_cfg = dict(env_cfg.get("dist_cfg", {}), backend="gloo")
         with patch("torch.cuda.set_device"):  # every launcher calls it, whatever the backend
             super().setup_env(dict(env_cfg, dist_cfg=dist_cfg))

@@ -7,11 +7,13 @@ import torch
 from mmengine.dataset import Compose, pseudo_collate
 from mmengine.registry import DefaultScope
 
+from ..background import read_ahead
 from ..datasets.reference_sampler import ReferenceFrameSampler
 from ..engine.config import dataset_configs
 from ..engine.trained import load_trained
 from ..errors import UserError
 from ..files import StrPath
+from ..models.frozen import freeze
 from ..models.memory import ReferenceMemory
 from ..video import Frame, FrameSource, open_frames
 from .result import FrameResult
@@ -56,7 +58,7 @@ class VideoInferencer:
         self.mode, self.score_thr = mode, score_thr
 
         cfg, self.model, self.classes = load_trained(model, checkpoint, mode)
-        self.model.to(self.device)
+        freeze(self.model.to(self.device))
         with DefaultScope.overwrite_default_scope("mmdet"):
             steps = next(dataset_configs(cfg.test_dataloader.dataset)).pipeline
             self._pipeline = Compose([_for_arrays(step) for step in steps])
@@ -69,7 +71,7 @@ class VideoInferencer:
         Args:
             source: a video file, a folder of frames, a camera's number, or (H, W, 3) uint8 BGR
                 arrays. In "video" mode a video detector reads all the arrays into temporary files
-                first. Otherwise each result is given before the next frame is read.
+                first. Otherwise each result is given before the next array is read.
         """
         frames: Iterable[Frame]
         if isinstance(source, str | os.PathLike):
@@ -93,7 +95,9 @@ class VideoInferencer:
 
         video, memory = _Stream(), ReferenceMemory()
         if self.looks_ahead and self._sampler and isinstance(frames, FrameSource):
-            video.read_ahead(frames, self._sampler)
+            video.plan(frames, self._sampler)
+        if isinstance(frames, FrameSource):
+            frames = read_ahead(frames)
         for position, frame in enumerate(frames):
             video.current = (position, frame.image)
             previous = position - 1 if position else None
@@ -132,7 +136,7 @@ class _Stream:
         self._length = 0
         self._ahead: Iterator[tuple[int, np.ndarray]] = iter(())
 
-    def read_ahead(self, source: FrameSource, sampler: ReferenceFrameSampler) -> None:
+    def plan(self, source: FrameSource, sampler: ReferenceFrameSampler) -> None:
         self._length = source.count()
         wanted = {p for key in range(self._length) for p in sampler.references(self, key)}
         self._ahead = zip(sorted(wanted), source.pick(wanted), strict=False)

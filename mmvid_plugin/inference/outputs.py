@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from ..background import consume_behind
 from ..evaluation.detections import Detections
 from ..evaluation.seq_nms import SeqNMS
 from ..files import atomic_path
@@ -36,7 +37,6 @@ def write_outputs(
         if video:
             results = (replace(r, image=f.image) for r, f in zip(results, frames, strict=True))
 
-    count = 0
     with ExitStack() as stack:
         # Both names are entered first, so neither file appears unless both were closed cleanly.
         lines_path = stack.enter_context(atomic_path(out / "detections.jsonl"))
@@ -45,13 +45,14 @@ def write_outputs(
             video_path = stack.enter_context(atomic_path(out / "video.mp4"))
             writer = stack.enter_context(closing(VideoWriter(video_path, frames.rate)))
         lines = stack.enter_context(lines_path.open("wb"))
-        for result in results:
+
+        def write(result: FrameResult) -> None:
             result = result.above(inferencer.score_thr)
             lines.write(msgspec.json.encode(result.to_dict()) + b"\n")
             if writer and result.image is not None:
                 writer.write(draw_result(result.image, result), result.time)
-            count += 1
-    return count
+
+        return consume_behind(results, write)
 
 
 def link_results(results: Iterable[FrameResult], seq_nms: SeqNMS) -> Iterator[FrameResult]:

@@ -23,7 +23,7 @@ class VideoWriter:
         except ValueError:
             self._container.close()
             raise UserError("this build of PyAV cannot write H.264; pass --no-video") from None
-        self._stream.options = {"preset": "veryfast", "crf": "21"}
+        self._stream.options = {"preset": "superfast", "crf": "23"}
         codec = self._stream.codec_context
         codec.pix_fmt, codec.time_base = "yuv420p", _TICK
         codec.colorspace, codec.color_range = _BT601, _LIMITED_RANGE

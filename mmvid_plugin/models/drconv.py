@@ -1,11 +1,12 @@
 import math
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from mmdet.registry import MODELS
 from torch import Tensor, nn
 
-from ..ops.region_conv import Geometry, generate_filters, region_conv2d
+from ..ops.region_conv import Filters, Geometry, region_conv2d
 
 Size = int | tuple[int, int]
 
@@ -26,7 +27,7 @@ class RegionParameters(nn.Module):
         self.guide_weight, self.guide_bias = guide.weight, guide.bias
         self.hidden_weight, self.hidden_bias = hidden.weight, hidden.bias
         self.output_weight = nn.Parameter(
-            torch.zeros(num_regions, num_regions, conv.weight.shape[1], conv.out_channels)
+            torch.zeros(num_regions, num_regions, conv.weight.shape[1] * conv.out_channels)
         )
 
 
@@ -87,25 +88,34 @@ class DRConv(nn.Module):
             geometry.dilation,
         )
 
-    def filters(self, x: Tensor) -> Tensor:
-        """Each region's filter for each image, in the layout of ``region_conv2d``."""
-        own, size = self.regions, self.geometry.kernel_size
-        if self.valid_shares is None:
-            pooled = F.adaptive_avg_pool2d(x, size)
-        else:
-            height, width = x.shape[2:]
-            areas = (
-                image[None, :, : math.ceil(height * rows), : math.ceil(width * columns)]
-                for image, (rows, columns) in zip(x, self.valid_shares, strict=True)
-            )
-            pooled = torch.cat([F.adaptive_avg_pool2d(area, size) for area in areas])
-        generated = generate_filters(pooled, own.hidden_weight, own.hidden_bias, own.output_weight)
-        return generated + self.weight.permute(2, 3, 1, 0).flatten(0, 2).to(generated.dtype)
-
     def forward(self, x: Tensor) -> Tensor:
-        guide, filters = self.guide(x), self.filters(x)
-        output = region_conv2d(x.to(filters.dtype), filters, guide, self.geometry)
+        return self.convolve(x, self.static_filters)
+
+    def static_filters(self, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+        """The ``base`` and the ``basis`` of ``Filters``, which do not depend on the input."""
+        base = self.weight.permute(2, 3, 1, 0).flatten(2).flatten(0, 1).contiguous()
+        return base.to(dtype), self.regions.output_weight.to(dtype)
+
+    def convolve(self, x: Tensor, static_filters: Callable[[torch.dtype], tuple]) -> Tensor:
+        own, count, guide = self.regions, self.num_regions, self.guide(x)
+        hidden = F.linear(self._pooled(x).flatten(2).mT, own.hidden_weight, own.hidden_bias)
+        hidden = hidden.sigmoid().unflatten(2, (count, count)).transpose(1, 2).to(guide.dtype)
+        base, basis = static_filters(guide.dtype)
+        output = region_conv2d(
+            x.to(guide.dtype), Filters(base, hidden, basis), guide, self.geometry
+        )
         return output if self.bias is None else output + self.bias[:, None, None].to(output.dtype)
+
+    def _pooled(self, x: Tensor) -> Tensor:
+        """Each image without its batch padding, averaged down to the kernel's size."""
+        size, (height, width) = self.geometry.kernel_size, x.shape[2:]
+        if self.valid_shares is None:
+            return F.adaptive_avg_pool2d(x, size)
+        areas = (
+            image[None, :, : math.ceil(height * rows), : math.ceil(width * columns)]
+            for image, (rows, columns) in zip(x, self.valid_shares, strict=True)
+        )
+        return torch.cat([F.adaptive_avg_pool2d(area, size) for area in areas])
 
     def extra_repr(self) -> str:
         options = dict(self.geometry._asdict(), num_regions=self.num_regions)

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ..errors import UserError
 from .drconv import DRConv
+from .layers import with_early_stop
 from .memory import ReferenceMemory
 from .selsa_roi_head import Embedding
 from .utils import full_precision, refuse_foreign_weights
@@ -47,7 +48,7 @@ class SSELSA(TwoStageDetector):
         self._region_convs = [module for module in self.modules() if isinstance(module, DRConv)]
         refuse_foreign_weights(self)
         refuse_foreign_weights(self.backbone)
-        self.backbone.to(memory_format=torch.channels_last)
+        self.to(memory_format=torch.channels_last)
 
     def extract_feat(
         self, batch_inputs: Tensor, samples: Sequence[DetDataSample] | None = None
@@ -166,7 +167,9 @@ class SSELSA(TwoStageDetector):
     ) -> list[InstanceData]:
         metas = [sample.metainfo for sample in samples]
         with full_precision(outputs[0][0]):
-            return self.rpn_head.predict_by_feat(*outputs, batch_img_metas=metas, cfg=cfg)
+            return self.rpn_head.predict_by_feat(
+                *outputs, batch_img_metas=metas, cfg=with_early_stop(cfg or self.test_cfg.rpn)
+            )
 
     def _load_from_state_dict(self, weights: dict[str, Tensor], prefix: str, *args: Any) -> None:
         """MMTracking wraps the detector, and keeps the attention inside the box head."""

@@ -19,6 +19,7 @@ from torch import Tensor, nn
 
 from ..ops.attention import attend
 from ..ops.ssim import SSIMStatistics
+from .layers import AnyLayoutRoILayer, Linear, with_early_stop
 from .memory import Reference
 from .utils import full_precision
 
@@ -40,10 +41,10 @@ class Aggregator(nn.Module):
         if channels % heads:
             raise ValueError(f"{channels} channels cannot be divided among {heads} heads")
         self.heads = heads
-        self.query = nn.Linear(channels, channels)
-        self.key = nn.Linear(channels, channels)
-        self.value = nn.Linear(channels, channels)
-        self.output = nn.Linear(channels, channels)
+        self.query = Linear(channels, channels)
+        self.key = Linear(channels, channels)
+        self.value = Linear(channels, channels)
+        self.output = Linear(channels, channels)
         nn.init.zeros_(self.output.weight)
         nn.init.zeros_(self.output.bias)
 
@@ -82,6 +83,11 @@ class SSELSARoIHead(StandardRoIHead):
         others = [head.shared_convs, head.cls_convs, head.cls_fcs, head.reg_convs, head.reg_fcs]
         if any(others) or not head.shared_fcs or head.with_avg_pool or self.with_shared_head:
             raise ValueError("SSELSARoIHead needs a box head of shared FC layers only")
+        head.shared_fcs = nn.ModuleList(
+            Linear(fc.in_features, fc.out_features) for fc in head.shared_fcs
+        )
+        extractor = self.bbox_roi_extractor
+        extractor.roi_layers = nn.ModuleList(map(AnyLayoutRoILayer, extractor.roi_layers))
         self.aggregators: Any = nn.ModuleList(
             Aggregator(fc.out_features, num_heads) for fc in head.shared_fcs if aggregate
         )
@@ -91,8 +97,7 @@ class SSELSARoIHead(StandardRoIHead):
     def embed(self, features: Sequence[Tensor], boxes: Sequence[Tensor]) -> list[Embedding]:
         """From a batch's feature maps and each frame's (N, 4) boxes, in input pixels."""
         rois = bbox2roi(list(boxes))
-        # mmcv's RoIAlign has no bfloat16 kernel and silently misreads channels-last input.
-        maps = [m.float().contiguous() for m in features[: self.bbox_roi_extractor.num_inputs]]
+        maps = [m.float() for m in features[: self.bbox_roi_extractor.num_inputs]]
         with full_precision(rois):
             pooled = self.bbox_roi_extractor(maps, rois)
         if not len(rois):  # keep the network in the graph, as distributed training requires
@@ -173,7 +178,12 @@ class SSELSARoIHead(StandardRoIHead):
         logits, deltas = self.classify(embedding, references)
         with full_precision(logits):
             return self.bbox_head.predict_by_feat(
-                [bbox2roi([boxes])], [logits], [deltas], [meta], self.test_cfg, rescale
+                [bbox2roi([boxes])],
+                [logits],
+                [deltas],
+                [meta],
+                with_early_stop(self.test_cfg),
+                rescale,
             )[0]
 
     def _sample(self, proposals: InstanceData, sample: DetDataSample) -> SamplingResult:

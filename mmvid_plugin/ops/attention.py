@@ -2,8 +2,13 @@
 
 from collections.abc import Callable
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from .products import matmul
+
+_CACHE_FLOATS = 1 << 21
 
 
 def attend(
@@ -18,15 +23,22 @@ def attend(
     Args:
         queries: (N, D).
         keys, values: (M, D). With M = 0 the result is zero.
-        adjust: maps the (heads, N, M) logits to new ones.
+        adjust: maps the (any heads, N, M) logits to new ones.
 
     Returns:
         (N, D).
     """
     q, k, v = (x.unflatten(1, (heads, -1)).transpose(0, 1) for x in (queries, keys, values))
-    if adjust is None and len(queries) and len(keys):
+    pairs = len(queries) * len(keys)
+    if adjust is None and pairs:
         mixed = F.scaled_dot_product_attention(q[None], k[None], v[None])[0]
     else:
-        logits = (q * q.shape[-1] ** -0.5) @ k.transpose(1, 2)
-        mixed = (adjust(logits) if adjust else logits).softmax(-1).to(v.dtype) @ v
+        # A CPU is faster on a few heads at a time, whose logits stay in its cache.
+        step = max(_CACHE_FLOATS // max(pairs, 1), 1) if q.is_cpu else heads
+        parts = []
+        for some_q, some_k, some_v in zip(*(x.split(step) for x in (q, k, v)), strict=True):
+            logits = matmul(some_q * q.shape[-1] ** -0.5, some_k.contiguous().transpose(1, 2))
+            weights = (adjust(logits) if adjust else logits).softmax(-1)
+            parts.append(matmul(weights.to(v.dtype), some_v))
+        mixed = torch.cat(parts)
     return mixed.transpose(0, 1).flatten(1)

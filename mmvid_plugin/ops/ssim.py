@@ -8,6 +8,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .products import matmul
+
 _MIN_RANGE = 1e-6
 
 
@@ -44,6 +46,6 @@ def pairwise_ssim(a: SSIMStatistics, b: SSIMStatistics, k1: float, k2: float) ->
     value_range = torch.maximum(a.high[:, None], b.high) - torch.minimum(a.low[:, None], b.low)
     value_range = value_range.clamp(min=_MIN_RANGE)
     c1, c2 = (k1 * value_range).square(), (k2 * value_range).square()
-    covariance = a.centred @ b.centred.T / a.centred.shape[1]
+    covariance = matmul(a.centred, b.centred.T) / a.centred.shape[1]
     means = (2 * a.mean[:, None] * b.mean + c1) / (a.mean[:, None].square() + b.mean.square() + c1)
     return means * (2 * covariance + c2) / (a.variance[:, None] + b.variance + c2)

@@ -21,7 +21,11 @@ def every_region(layer, x):
     own, count, (size, *options) = layer.regions, layer.num_regions, layer.geometry
     pooled = F.adaptive_avg_pool2d(x, size)
     hidden = F.conv2d(pooled, own.hidden_weight[..., None, None], own.hidden_bias).sigmoid()
-    last = own.output_weight.permute(0, 3, 2, 1).reshape(-1, count, 1, 1)
+    last = (
+        own.output_weight.unflatten(2, (-1, layer.out_channels))
+        .permute(0, 3, 2, 1)
+        .reshape(-1, count, 1, 1)
+    )
     filters = F.conv2d(hidden, last, groups=count).view(len(x), count, *layer.weight.shape)
     outputs = torch.stack(
         [

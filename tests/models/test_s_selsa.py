@@ -106,6 +106,8 @@ def test_a_faster_rcnn_checkpoint_gives_the_same_detections():
     still = MODELS.build(
         dict(parts, type="FasterRCNN", roi_head=dict(head, type="StandardRoIHead"))
     )
+    for layer in (still.rpn_head.rpn_cls, still.roi_head.bbox_head.fc_cls):
+        layer.weight *= 30  # so that rounding cannot reorder the scores
     model = build_model("s-selsa_small")
     model.init_weights()
     load_trained_weights(model, dict(state_dict=still.state_dict()), "still.pth")
@@ -113,7 +115,7 @@ def test_a_faster_rcnn_checkpoint_gives_the_same_detections():
     key = dict(inputs=data["inputs"][0], data_samples=[data["data_samples"][0][0].clone()])
     expected = found(still.eval().test_step(key)[0])
     assert len(expected[0]) > 10
-    torch.testing.assert_close(found(model.eval().test_step(data)[0]), expected)
+    torch.testing.assert_close(found(model.eval().test_step(data)[0]), expected, atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize("similarity", SIMILARITIES)

@@ -1,0 +1,240 @@
+"""The work that speed.py times. Each case is a generator that does one step at each ``next``.
+
+Weights are random. Our side gets what our commands do by default, and the peer runs as it comes.
+"""
+
+import resource
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from mmdet.registry import MODELS
+from mmdet.structures import DetDataSample
+from mmengine import Config
+from mmengine.dataset import Compose, pseudo_collate
+from mmengine.optim import build_optim_wrapper
+from mmengine.structures import InstanceData
+from mmtracking import build_selsa
+from torch import nn
+
+from mmvid_plugin import VideoInferencer
+from mmvid_plugin.allocator import reuse_freed_memory
+from mmvid_plugin.demo.shapes import render_video
+from mmvid_plugin.engine.config import load_config
+from mmvid_plugin.inference.outputs import write_outputs
+from mmvid_plugin.inference.video_writer import VideoWriter
+from mmvid_plugin.models import DRConv, ReferenceMemory
+from mmvid_plugin.models.frozen import freeze
+from mmvid_plugin.video import DEFAULT_RATE, open_frames
+
+RESIDENT_AT_START = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024  # the libraries
+FRAME = (576, 1008)
+Steps = Iterator[object]
+
+
+class Setting(NamedTuple):
+    device: str
+    peer: Path | None
+
+
+def half_precision(setting: Setting, enabled: bool) -> torch.autocast:
+    kind = torch.device(setting.device).type
+    return torch.autocast(kind, torch.bfloat16 if kind == "cpu" else torch.float16, enabled)
+
+
+def build(model: dict, setting: Setting) -> nn.Module:
+    model.backbone.init_cfg = None
+    detector = MODELS.build(model)
+    detector.init_weights()
+    return detector.to(setting.device)
+
+
+def labeled_sample(size: tuple[int, int], **meta: object) -> DetDataSample:
+    """Five objects."""
+    corners = torch.rand(5, 2) * min(size) / 2
+    boxes = torch.cat([corners, corners + (0.1 + 0.4 * torch.rand(5, 2)) * min(size)], 1)
+    meta |= dict(img_shape=size, ori_shape=size, pad_shape=size, scale_factor=(1.0, 1.0))
+    sample = DetDataSample(metainfo=meta)
+    sample.gt_instances = InstanceData(
+        bboxes=boxes, labels=torch.arange(5), instances_ids=torch.arange(5)
+    )
+    return sample
+
+
+def batch(size: tuple[int, int], frames: int, **meta: object) -> dict:
+    return dict(
+        inputs=list(torch.randint(255, (frames, 3, *size), dtype=torch.uint8)),
+        data_samples=[labeled_sample(size, **meta) for _ in range(frames)],
+    )
+
+
+def training(model: nn.Module, data: dict, setting: Setting, half: bool = False) -> Steps:
+    optimiser = build_optim_wrapper(model, dict(optimizer=dict(type="SGD", lr=1e-8, momentum=0.9)))
+    model.train()
+    while True:
+        with half_precision(setting, half):
+            losses = model(**model.data_preprocessor(dict(data), True), mode="loss")
+        yield optimiser.update_params(model.parse_losses(losses)[0])
+
+
+def video_inference(setting: Setting, name: str, half: bool = False) -> Steps:
+    """The first step also encodes the references, once for the whole video."""
+    cfg = load_config(name)
+    model, memory = build(cfg.model, setting).eval(), ReferenceMemory()
+    freeze(model)
+    steps = [s for s in cfg.test_dataloader.dataset.pipeline if s.type != "ClipResize"]
+    video = [dict(img=image) for image in np.random.randint(0, 255, (30, *FRAME, 3), np.uint8)] * 10
+    for t in count():
+        clip = Compose(steps)(dict(video=video, position=t, previous=t - 1 if t else None))
+        with torch.no_grad(), half_precision(setting, half):
+            result = model.test_step(dict(pseudo_collate([clip]), memory=memory))
+        yield result[0].pred_instances.scores.cpu()
+
+
+def selsa_training(setting: Setting) -> Steps:
+    reuse_freed_memory()
+    model = build(load_config("selsa_r50-dc5").model, setting)
+    return training(model, batch(FRAME, 3, clip_length=3), setting, half=setting.device != "cpu")
+
+
+def _mmtracking_input(setting: Setting, references: int, frame_id: int) -> tuple[dict, list]:
+    from mmtrack.structures import TrackDataSample
+
+    own = labeled_sample(FRAME)
+    meta = {f"ref_{key}": [value] * references for key, value in own.metainfo.items() if references}
+    sample = TrackDataSample(metainfo=own.metainfo | meta | dict(frame_id=frame_id))
+    sample.gt_instances = own.gt_instances
+    sizes = dict(img=1, ref_img=references)
+    images = {
+        key: torch.randn(1, n, 3, *FRAME, device=setting.device) for key, n in sizes.items() if n
+    }
+    return images, [sample.to(setting.device)]
+
+
+def mmtracking_inference(setting: Setting) -> Steps:
+    model = build_selsa(setting.peer).to(setting.device).eval()
+    for t in count():
+        with torch.no_grad():
+            result = model.predict(*_mmtracking_input(setting, 0 if t else 14, t))
+        yield result[0].pred_det_instances.scores.cpu()
+
+
+def mmtracking_training(setting: Setting) -> Steps:
+    model = build_selsa(setting.peer).to(setting.device)
+    model.init_weights()
+    images, samples = _mmtracking_input(setting, 2, 0)
+    model.data_preprocessor.forward = lambda data, training: data
+    return training(model, dict(inputs=images, data_samples=samples), setting)
+
+
+def _ssd(setting: Setting, stock: bool) -> nn.Module:
+    """The stock model is mmdet's own SSD300 config, with our classes, anchors and NMS."""
+    ours = load_config("siamese-ssd_vgg16").model
+    if not stock:
+        return build(ours, setting)
+    folder = Path(sys.modules["mmdet"].__file__).parent / ".mim/configs/_base_/models"
+    cfg = Config.fromfile(folder / "ssd300.py").model
+    cfg.bbox_head.update(num_classes=30, anchor_generator=ours.bbox_head.anchor_generator)
+    cfg.test_cfg, cfg.data_preprocessor.std = ours.test_cfg, ours.data_preprocessor.std
+    model = build(cfg, setting)
+    model.bbox_head.loss_cls = None  # without which it cannot predict
+    return model
+
+
+def _trained_like_ssd(setting: Setting, stock: bool) -> nn.Module:
+    """The background wins on the three finest levels, as it does after training."""
+    model = _ssd(setting, stock).eval()
+    for level in model.bbox_head.cls_convs[:3]:
+        level[-1].bias.data[30::31] = 8
+    return model
+
+
+def ssd_inference(setting: Setting, stock: bool, half: bool = False) -> Steps:
+    model, data = _trained_like_ssd(setting, stock), batch((300, 300), 1)
+    if not stock:
+        freeze(model)
+    while True:
+        with torch.no_grad(), half_precision(setting, half):
+            result = model.test_step(dict(data))
+        yield result[0].pred_instances.scores.cpu()
+
+
+def ssd_training(setting: Setting, stock: bool) -> Steps:
+    if not stock:
+        reuse_freed_memory()
+    frames = 4 if setting.device == "cpu" else 32
+    return training(_ssd(setting, stock), batch((300, 300), frames, clip_length=2), setting)
+
+
+def correlation_loss(setting: Setting) -> Steps:
+    """Its forward and backward passes alone, on the batch of ``ssd_training``."""
+    model = _ssd(setting, stock=False)
+    data = model.data_preprocessor(batch((300, 300), 4 if setting.device == "cpu" else 32), True)
+    features = [level.detach().requires_grad_() for level in model.extract_feat(data["inputs"])]
+    objects = [sample.gt_instances for sample in data["data_samples"]]
+    while True:
+        losses = model.loss_correlation(features, model.bbox_head.anchors(features), objects)
+        yield model.parse_losses(losses)[0].backward()
+
+
+def drconv_layers(setting: Setting, regions: int, dense: bool, backward: bool) -> Steps:
+    """ResNet-101's 30 layers at a 608x1024 input. ``dense`` is the tests' reference."""
+    sys.path.insert(0, str(Path(__file__).parent.parent))
+    from tests.models.test_drconv import every_region
+
+    reuse_freed_memory()  # for both sides, since only the layer is being compared
+    layers, inputs = nn.ModuleList(), []
+    for channels, blocks, scale in ((128, 4, 8), (256, 23, 16), (512, 3, 32)):
+        for stride in (2, *[1] * (blocks - 1)):
+            layers.append(DRConv(channels, channels, 3, stride, 1, bias=False, num_regions=regions))
+            nn.init.normal_(layers[-1].regions.output_weight, std=0.01)
+            size = (1, channels, 608 * stride // scale, 1024 * stride // scale)
+            inputs.append(
+                torch.randn(size, device=setting.device).to(memory_format=torch.channels_last)
+            )
+    layers.to(setting.device, memory_format=torch.channels_last)
+    if not (dense or backward):
+        freeze(layers)
+    run = every_region if dense else nn.Module.__call__
+    while True:
+        with torch.set_grad_enabled(backward):
+            total = sum(
+                run(f, x.requires_grad_(backward)).sum()
+                for f, x in zip(layers, inputs, strict=True)
+            )
+        if backward:
+            total.backward()
+            layers.zero_grad()
+        yield total.item()
+
+
+def infer_720p(setting: Setting, whole_command: bool) -> Steps:
+    """A step is 30 frames, from an H.264 file to both outputs, or else through the model alone."""
+    with TemporaryDirectory() as name:
+        folder, model = Path(name), _trained_like_ssd(setting, stock=False)
+        torch.save(model.state_dict(), folder / "weights.pth")
+        with closing(VideoWriter(folder / "clip.mp4", DEFAULT_RATE)) as writer:
+            for t, (image, _) in enumerate(render_video(np.random.default_rng(0), 30)):
+                writer.write(cv2.resize(image, (1280, 720)), t / 25)
+        detect = VideoInferencer(
+            "siamese-ssd_vgg16", folder / "weights.pth", device=setting.device, score_thr=0.035
+        )
+        frames = [cv2.resize(frame.image, (300, 300)) for frame in open_frames(folder / "clip.mp4")]
+        while True:
+            if whole_command:
+                yield write_outputs(detect, open_frames(folder / "clip.mp4"), folder / "out")
+                continue
+            with torch.no_grad():
+                for image in frames:
+                    inputs = [torch.from_numpy(image).permute(2, 0, 1)]
+                    detect.model.test_step(
+                        dict(inputs=inputs, data_samples=[labeled_sample((300, 300))])
+                    )
+            yield None

@@ -1,0 +1,53 @@
+"""Matrix products.
+
+On a CPU, torch gives float32 products to MKL and convolutions to oneDNN. On AMD processors oneDNN
+is over twice as fast, so large products go there too.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_WORTH_IT = 1 << 24  # multiplications; oneDNN compiles a kernel for each new shape
+
+
+def has_onednn(x: Tensor, dtype: torch.dtype) -> bool:
+    """Whether oneDNN can work in ``dtype`` where ``x`` is."""
+    if not (x.is_cpu and torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled):
+        return False
+    if dtype == torch.bfloat16:
+        return torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return dtype == torch.float32
+
+
+def compute_dtype(x: Tensor) -> torch.dtype:
+    """The type in which a product with ``x`` is computed under the present autocast state."""
+    empty = x.new_empty(0, 0)
+    return (empty @ empty).dtype
+
+
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    """``a @ b`` for (..., N, K) and (..., K, M) with the same leading sizes."""
+    large = a.shape[-2] * a.shape[-1] * b.shape[-1] >= _WORTH_IT
+    if not (large and compute_dtype(a) == b.dtype == torch.float32 and has_onednn(a, a.dtype)):
+        return a @ b
+    if a.ndim == 2:
+        return _Product.apply(a, b)
+    parts = [matmul(left, right) for left, right in zip(a, b, strict=True)]
+    return parts[0][None] if len(parts) == 1 else torch.stack(parts)
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
+        ctx.save_for_backward(a, b)
+        weight = b.T if b.T.is_contiguous() else b.contiguous().T
+        return torch.ops.mkldnn._linear_pointwise(a.contiguous(), weight, None, "none", [], "")
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        a, b = ctx.saved_tensors
+        need_a, need_b = ctx.needs_input_grad
+        # b is usually a layer's transposed weight, so its gradient is laid out that way too.
+        return matmul(grad, b.T) if need_a else None, matmul(grad.T, a).T if need_b else None

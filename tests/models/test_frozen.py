@@ -1,0 +1,46 @@
+import pytest
+import torch
+from torch import nn
+
+from mmvid_plugin.models import DRConv
+from mmvid_plugin.models.frozen import freeze
+
+from ..helpers import build_model
+
+SHALLOW = {"backbone.depth": 50}
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("siamese-ssd_vgg16", {}),
+        ("siamese-ssd_small", {}),
+        ("selsa_x101-dc5", SHALLOW),
+        ("s-selsa_r101-drconv_fpn", SHALLOW),
+    ],
+)
+@pytest.mark.parametrize("onednn", [True, False])
+@torch.no_grad()
+def test_freezing_changes_no_result_and_can_be_undone(name, options, onednn, monkeypatch):
+    model = build_model(name, **options).eval()
+    model.init_weights()
+    for module in model.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            for values in (module.weight, module.bias, module.running_mean, module.running_var):
+                values.uniform_(0.2, 0.8)
+        elif isinstance(module, DRConv):
+            module.regions.output_weight.normal_(std=0.01)
+            module.regions.guide_bias[1] = 1000  # so that rounding cannot change a pixel's region
+    image, keys = torch.randn(1, 3, 300, 320), list(model.state_dict())
+    expected = model.extract_feat(image)
+
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", onednn)
+    undo = freeze(model)
+    for mixed, tolerance in ((False, 2e-5), (True, 5e-2))[: 1 + onednn]:
+        with torch.autocast("cpu", torch.bfloat16, mixed):
+            for actual, wanted in zip(model.extract_feat(image), expected, strict=True):
+                assert (actual - wanted).norm() <= tolerance * wanted.norm()
+    assert list(model.state_dict()) == keys
+    undo()
+    monkeypatch.undo()
+    assert all(map(torch.equal, model.extract_feat(image), expected))
