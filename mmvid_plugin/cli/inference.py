@@ -37,6 +37,10 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--no-video", action="store_true", help="write detections.jsonl only")
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: CUDA if there is one)")
     parser.add_argument("--precision", choices=("fp32", "bf16", "fp16"), default="fp32")
+    parser.add_argument(
+        "--batch-size", type=int, default=1, metavar="N", help="for single-frame detectors"
+    )
+    parser.add_argument("--compile", action="store_true", help="use torch.compile on the backbone")
     parser.set_defaults(run=infer)
 
     parser = commands.add_parser("compare", help="see whether the video model helps on your data")
@@ -85,6 +89,8 @@ def infer(args: argparse.Namespace) -> None:
         score_thr=args.score_thr,
         device=args.device,
         precision=args.precision,
+        batch_size=args.batch_size,
+        compile=args.compile,
     )
     for out, frames in jobs.items():
         count = write_outputs(inferencer, frames, out, video=not args.no_video, seq_nms=seq_nms)

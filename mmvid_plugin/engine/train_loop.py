@@ -73,7 +73,7 @@ class _ResumableLoader:
             collate_fn=_unchanged,
             num_workers=loader.num_workers,
             prefetch_factor=loader.prefetch_factor,
-            pin_memory=loader.pin_memory,
+            pin_memory=torch.cuda.is_available(),
         )
 
     def _index_batches(self) -> Iterator[list[int]]:

@@ -1,9 +1,10 @@
 """A trained model, from a zoo name or from a config and a checkpoint."""
 
+from typing import Any
+
 from mmdet.registry import MODELS
 from mmengine import Config
 from mmengine.registry import DefaultScope
-from torch import nn
 
 from .. import zoo
 from ..errors import UserError
@@ -24,7 +25,7 @@ def find_trained(model: StrPath, checkpoint: StrPath | None) -> tuple[Config, st
 
 def load_trained(
     model: StrPath, checkpoint: StrPath | None, mode: str = "video"
-) -> tuple[Config, nn.Module, tuple[str, ...]]:
+) -> tuple[Config, Any, tuple[str, ...]]:
     """The config, the detector and its class names, which are the checkpoint's if it has any."""
     cfg, checkpoint = find_trained(model, checkpoint)
     set_mode(cfg, mode)

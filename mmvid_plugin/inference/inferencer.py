@@ -1,5 +1,6 @@
 import os
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,8 @@ class VideoInferencer:
         score_thr: leave out detections that score less.
         device: by default, CUDA if there is one.
         precision: "fp32", "bf16" or "fp16". Boxes are float32 in all of them.
+        batch_size: how many frames of a file a single-frame detector takes at once.
+        compile: run the backbone through ``torch.compile``, which makes the first frame slow.
 
     Example:
         >>> detect = VideoInferencer("siamese-ssd_small", "work_dirs/siamese-ssd_small")
@@ -51,19 +54,28 @@ class VideoInferencer:
         score_thr: float = 0.3,
         device: str | None = None,
         precision: str = "fp32",
+        batch_size: int = 1,
+        compile: bool = False,
     ) -> None:
         if precision not in PRECISIONS:
             raise UserError(f"precision must be one of {list(PRECISIONS)}, got {precision!r}")
+        if batch_size < 1:
+            raise UserError(f"the batch size must be at least 1, got {batch_size}")
         self.device, self.dtype = _usable_device(device), PRECISIONS[precision]
         self.mode, self.score_thr = mode, score_thr
 
         cfg, self.model, self.classes = load_trained(model, checkpoint, mode)
-        freeze(self.model.to(self.device))
+        self.model.to(self.device)
+        if compile:
+            self.model.backbone.forward = torch.compile(self.model.backbone.forward)
+        else:
+            freeze(self.model)
         with DefaultScope.overwrite_default_scope("mmdet"):
             steps = next(dataset_configs(cfg.test_dataloader.dataset)).pipeline
             self._pipeline = Compose([_for_arrays(step) for step in steps])
         first = self._pipeline.transforms[0]
         self._sampler = first if isinstance(first, ReferenceFrameSampler) else None
+        self.batch_size = 1 if self._sampler else batch_size
 
     def __call__(self, source: StrPath | int | Iterable[np.ndarray]) -> Iterator[FrameResult]:
         """One result for each frame.
@@ -93,28 +105,30 @@ class VideoInferencer:
                 yield from self.detect(files)
             return
 
-        video, memory = _Stream(), ReferenceMemory()
-        if self.looks_ahead and self._sampler and isinstance(frames, FrameSource):
-            video.plan(frames, self._sampler)
-        if isinstance(frames, FrameSource):
-            frames = read_ahead(frames)
-        for position, frame in enumerate(frames):
-            video.current = (position, frame.image)
-            previous = position - 1 if position else None
-            item = dict(video=video, position=position, previous=previous)
-            data = pseudo_collate([self._pipeline(item if self._sampler else video[position])])
+        video, memory, batch_size = _Stream(), ReferenceMemory(), 1
+        items = self._items(frames, video)
+        if isinstance(frames, FrameSource):  # a file, so nobody waits for each frame's answer
+            if self._sampler and self.looks_ahead:
+                video.plan(frames, self._sampler)
+            items, batch_size = read_ahead(items), self.batch_size
+        while batch := list(islice(items, batch_size)):
+            data = pseudo_collate([packed for _, _, packed in batch])
             if self._sampler:
                 data["memory"] = memory
-            found = self._test_step(data).pred_instances.cpu().numpy()
-            yield FrameResult(
-                position,
-                frame.time,
-                found.labels,
-                found.scores,
-                found.bboxes,
-                self.classes,
-                frame.image,
-            )
+            for (position, (image, time), _), sample in zip(
+                batch, self._test_step(data), strict=True
+            ):
+                found = sample.pred_instances.cpu().numpy()
+                yield FrameResult(
+                    position, time, found.labels, found.scores, found.bboxes, self.classes, image
+                )
+
+    def _items(self, frames: Iterable[Frame], video: "_Stream") -> Iterator[tuple[int, Frame, Any]]:
+        """Each frame with its position and the test pipeline's output for it."""
+        for position, frame in enumerate(frames):
+            video.current = (position, frame.image)
+            item = dict(video=video, position=position, previous=position - 1 if position else None)
+            yield position, frame, self._pipeline(item if self._sampler else video[position])
 
     def _test_step(self, data: dict) -> Any:
         mixed = self.dtype != torch.float32
@@ -122,7 +136,7 @@ class VideoInferencer:
             torch.no_grad(),
             torch.autocast(self.device.type, self.dtype if mixed else None, mixed),
         ):
-            return self.model.test_step(data)[0]  # type: ignore[operator]
+            return self.model.test_step(data)
 
 
 class _Stream:

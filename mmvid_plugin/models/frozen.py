@@ -5,6 +5,7 @@ frame. On a CPU they are also packed for oneDNN, which then fuses the ReLU and t
 Only ``forward`` attributes are replaced, so the model's structure and state dict stay as they are.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any
@@ -31,9 +32,11 @@ def freeze(model: nn.Module) -> Callable[[], None]:
     if next(model.parameters()).is_cpu:
         reuse_freed_memory()
     replaced: dict[nn.Module, Callable] = {}
-    for module in model.modules():
-        for target, forward in _faster_forwards(module):
-            replaced.setdefault(target, forward)  # a parent knows more about a layer's neighbours
+    uses = Counter(module for _, module in model.named_modules(remove_duplicate=False))
+    for module in uses:
+        forwards = dict(_faster_forwards(module))
+        if all(uses[target] == 1 for target in forwards):  # a shared layer has other neighbours
+            replaced = forwards | replaced  # a parent knows more about them than the layer itself
     for module, forward in replaced.items():
         module.forward = forward
 
@@ -82,10 +85,9 @@ def _fuse_run(layers: list) -> Iterator[tuple[nn.Module, Callable]]:
     if not _is_plain(conv):
         return
     norm = rest.pop(0) if rest and _is_plain(conv, rest[0]) else None
-    # The ReLU module may serve other layers too, so it stays. In place, it costs little.
-    yield conv, FusedConv(conv, norm)
-    if norm is not None:
-        yield norm, _identity
+    relu = rest[0] if rest and type(rest[0]) is nn.ReLU and rest[0].inplace else None
+    yield conv, FusedConv(conv, norm, relu is not None)
+    yield from ((layer, _identity) for layer in (norm, relu) if layer is not None)
 
 
 def _residual_block(block: Any) -> Callable[[Tensor], Tensor]:

@@ -5,6 +5,8 @@ kernel has K = kh * kw taps. A filter is (K, F) with F = C / G * O, by channel a
 """
 
 from collections.abc import Iterator
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import torch
@@ -141,41 +143,33 @@ class _RegionConv(torch.autograd.Function):
         padded = _padded_rows(x, geometry)
         grad_padded = torch.zeros_like(padded)
         grad_rows = grad.permute(0, 2, 3, 1).reshape(-1, width)
-        for image, number, pixels, sources, patches in _regions(padded, guide, geometry):
-            own = F.pad(
-                grad_rows.index_select(0, pixels), (0, 0, 0, patches.shape[1] - len(pixels))
-            )
-            own = _by_group(own, width, groups)
-            matrix = _by_group(filters.of(image, number), width, groups)
-            grad_patches = matmul(own, matrix.transpose(1, 2)).reshape(groups, len(sources), -1)
-            grad_padded.flatten(0, 2).index_add_(
-                0, sources, grad_patches.transpose(0, 1).flatten(1)
-            )
+        precise, count = torch.promote_types(guide.dtype, torch.float32), guide.shape[1]
+        gains = guide.new_zeros(len(grad_rows), count, dtype=precise)
 
-            grad_filter = matmul(patches.transpose(1, 2), own).transpose(0, 1)
-            grad_filter = grad_filter.reshape_as(filters.base)
-            grads.base.add_(grad_filter)
-            grads.hidden[image, number] = grad_filter @ filters.basis[number].T
-            grads.basis[number].addmm_(filters.hidden[image, number].T, grad_filter)
+        for image, regions in groupby(_regions(padded, guide, geometry), attrgetter("image")):
+            matrices = [_by_group(filters.of(image, t), width, groups) for t in range(count)]
+            for _, number, pixels, sources, patches in regions:
+                padding = (0, 0, 0, patches.shape[1] - len(pixels))
+                own = _by_group(F.pad(grad_rows.index_select(0, pixels), padding), width, groups)
+                grad_patches = matmul(own, matrices[number].mT)
+                by_source = grad_patches.reshape(groups, len(sources), -1).transpose(0, 1)
+                grad_padded.flatten(0, 2).index_add_(0, sources, by_source.flatten(1))
+
+                grad_filter = matmul(patches.mT, own).transpose(0, 1).reshape_as(filters.base)
+                grads.base.add_(grad_filter)
+                grads.hidden[image, number] = grad_filter @ filters.basis[number].T
+                grads.basis[number].addmm_(filters.hidden[image, number].T, grad_filter)
+
+                # The guide needs every filter's output here. The chosen one's gain comes free.
+                for t, matrix in enumerate(matrices):
+                    a, b = (
+                        (grad_patches, patches) if t == number else (matmul(patches, matrix), own)
+                    )
+                    gains[pixels, t] = a.mul_(b).sum((0, 2), dtype=precise)[: len(pixels)]
 
         (top, left), (rows, columns) = geometry.padding, x.shape[2:]
         grad_x = grad_padded[:, top : top + rows, left : left + columns].permute(0, 3, 1, 2)
-        grad_guide = None
-        if ctx.needs_input_grad[4]:
-            grad_guide = _guide_gradient(x, filters, guide, grad, geometry)
-        return grad_x, *grads, grad_guide, None
-
-
-def _guide_gradient(
-    x: Tensor, filters: Filters, guide: Tensor, grad: Tensor, geometry: Geometry
-) -> Tensor:
-    """Needs every region's output at every pixel, but holds only one at a time."""
-    precise = torch.promote_types(guide.dtype, torch.float32)
-    gains = torch.empty_like(guide, dtype=precise)
-    for image in range(len(x)):
-        for region in range(guide.shape[1]):
-            kernel = filters.of(image, region).view(*geometry.kernel_size, -1, grad.shape[1])
-            output = F.conv2d(x[image, None], kernel.permute(3, 2, 0, 1), None, *geometry[1:])[0]
-            gains[image, region] = (output.to(precise) * grad[image]).sum(0)
-    shares = guide.softmax(1, dtype=precise)
-    return (shares * (gains - (shares * gains).sum(1, keepdim=True))).to(guide.dtype)
+        gains = gains.view(len(x), *guide.shape[2:], count).permute(0, 3, 1, 2)
+        shares = guide.softmax(1, dtype=precise)
+        grad_guide = shares * (gains - (shares * gains).sum(1, keepdim=True))
+        return grad_x, *grads, grad_guide.to(guide.dtype), None

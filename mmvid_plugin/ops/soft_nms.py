@@ -66,11 +66,10 @@ def _soft_nms(
 ) -> tuple[np.ndarray, np.ndarray]:
     pool = np.flatnonzero(scores >= min_score)
     keep = np.empty(min(max_num, len(pool)), np.int64)
-    kept = 0
+    kept, leader = 0, pool[np.argmax(scores[pool])] if len(pool) else -1
     while len(pool) and kept < len(keep):
-        best = keep[kept] = pool[np.argmax(scores[pool])]
-        kept += 1
-        left = 0
+        best = keep[kept] = leader
+        kept, left, top = kept + 1, 0, -np.inf
         for i in pool:
             if i == best:
                 continue
@@ -83,5 +82,7 @@ def _soft_nms(
             if scores[i] >= min_score:
                 pool[left] = i
                 left += 1
+                if scores[i] > top:
+                    leader, top = i, scores[i]
         pool = pool[:left]
     return keep[:kept], scores[keep[:kept]]

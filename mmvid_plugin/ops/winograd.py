@@ -15,11 +15,21 @@ from torch import Tensor
 POINTS = 36
 # For the interpolation points 0, 1, -1, 2, -2 and infinity.
 _G = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
-_B = np.array([[4, 0, -5, 0, 1, 0], [0, -4, -4, 1, 1, 0], [0, 4, -4, -1, 1, 0],
-               [0, -2, -1, 2, 1, 0], [0, 2, -1, -2, 1, 0], [0, 4, 0, -5, 0, 1]], np.float32)  # fmt: skip
-_A = np.array([[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0],
-               [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]], np.float32)  # fmt: skip
-_BAND_FLOATS = 1 << 22  # of tiles at a time; larger buffers come fresh from the system each time
+_B = np.array(
+    [
+        [4, 0, -5, 0, 1, 0],
+        [0, -4, -4, 1, 1, 0],
+        [0, 4, -4, -1, 1, 0],
+        [0, -2, -1, 2, 1, 0],
+        [0, 2, -1, -2, 1, 0],
+        [0, 4, 0, -5, 0, 1],
+    ],
+    np.float32,
+)
+_A = np.array(
+    [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]], np.float32
+)
+_BAND_FLOATS = 1 << 22  # of tiles at a time, so that they stay in the cache
 
 
 def transform_weight(weight: Tensor) -> Tensor:

@@ -104,6 +104,16 @@ def test_one_frame_and_grey_frames(trained, videos):
         list(detect([grey / 255]))
 
 
+def test_batches_give_each_frame_its_own_result(ssd_run, shapes):
+    video = shapes / "frames" / "val_000"
+    alone, batched = (
+        VideoInferencer(TINY_SSD, ssd_run, score_thr=0, batch_size=n)(video) for n in (1, 4)
+    )
+    for expected, actual in zip(alone, batched, strict=True):
+        assert actual.frame == expected.frame
+        np.testing.assert_allclose(actual.boxes[:3], expected.boxes[:3], atol=1e-3)
+
+
 def test_bfloat16_finds_nearly_the_same(trained, videos):
     exact, half = (
         next(VideoInferencer(*trained, score_thr=0, precision=p)(videos[0]))

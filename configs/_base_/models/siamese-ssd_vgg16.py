@@ -13,6 +13,7 @@ model = dict(
         mean=[123.675, 116.28, 103.53],
         std=[58.395, 57.12, 57.375],
         bgr_to_rgb=True,
+        non_blocking=True,
     ),
     backbone=dict(
         type="SSDVGG16", init_cfg=dict(type="Pretrained", checkpoint="hf://timm/vgg16.tv_in1k")

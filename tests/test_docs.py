@@ -1,0 +1,33 @@
+"""The docs' commands parse and name real configs, and their links lead somewhere."""
+
+import re
+import shlex
+
+import pytest
+
+from mmvid_plugin.cli import build_parser
+from mmvid_plugin.config_files import shipped_configs
+
+from .helpers import ROOT
+
+PAGES = [
+    ROOT / "README.md",
+    *(p for d in ("docs", "configs", "docker") for p in (ROOT / d).rglob("*.md")),
+]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_commands_and_links(page):
+    text = page.read_text()
+    for command in re.findall(r"^(?:\w+=\S+ )?mmvid (.*)", text, re.M):
+        args = build_parser().parse_args(shlex.split(command, comments=True))
+        assert getattr(args, "config", None) in (None, *shipped_configs())
+    for link in re.findall(r"\]\(([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+    for path in re.findall(r"`((?:ops|models)/\w+\.py)`", text):
+        assert (ROOT / "mmvid_plugin" / path).exists(), path
+
+
+def test_every_config_is_in_its_folders_readme():
+    for name, path in shipped_configs().items():
+        assert name in path.with_name("README.md").read_text()
