@@ -120,7 +120,9 @@ def _header(path: Path, content: _Header) -> Header:
     if not content.categories:
         raise UserError(f"{path} lists no categories")
     rows = sorted(content.categories, key=attrgetter("id"))
-    names, ids = tuple(str(row.name) for row in rows), np.array([row.id for row in rows])
+    names, ids = tuple(str(row.name).strip() for row in rows), np.array([row.id for row in rows])
+    if "" in names:
+        raise UserError(f"{path}: category {ids[names.index('')]} has no name")
     require_unique(path, "category name", np.array(names))
     require_unique(path, "category id", ids)
     frames_dir = path.parent / "frames" if (path.parent / "frames").is_dir() else path.parent

@@ -46,6 +46,8 @@ def convert(
         source = import_module(f".{format}", __package__).read(request)
         if not any(image.boxes for v in source.videos for image in v.images):
             raise UserError(f"{path} holds no boxes")
+        if "" in source.classes:
+            raise UserError(f"{path} has a class with no name")
         if val_fraction is not None:
             source.videos = split_by_video(source.videos, val_fraction)
         elif val_frames or train_frames:

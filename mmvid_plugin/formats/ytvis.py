@@ -42,7 +42,7 @@ def read(request: Request) -> Source:
     content = read_json(path, _File, "a YouTube-VIS file")
     if not content.annotations:
         raise UserError(f"{path} has no annotations; YouTube-VIS publishes those of train only")
-    names = {category.id: category.name for category in content.categories}
+    names = {category.id: category.name.strip() for category in content.categories}
     near = (path.parent, path.parent / path.stem, path.parent.parent / "train")
     roots = [folder / "JPEGImages" for folder in near] + [path.parent]
 

@@ -29,10 +29,8 @@ class _PackedWeight:
         if weight is None:
             weight = ops._reorder_convolution_weight(self._weight, *self._geometry, x.shape)
             self._packed = [(x.shape, weight), *self._packed[:4]]  # an RPN serves five levels
-        arguments, activation = (
-            (weight, self._bias, *self._geometry),
-            ("relu" if relu else "none", [], ""),
-        )
+        arguments = (weight, self._bias, *self._geometry)
+        activation: tuple = ("relu" if relu else "none", [], "")
         if residual is None:
             return ops._convolution_pointwise(x, *arguments, *activation)
         return ops._convolution_pointwise.binary(x, residual, *arguments, "add", None, *activation)

@@ -1,6 +1,7 @@
 """Faster forms of stock layers, with the same weights and results."""
 
 import sys
+from typing import Any
 
 import mmcv.ops
 from mmengine import ConfigDict
@@ -27,7 +28,7 @@ class AnyLayoutRoILayer(nn.Module):
         self.layer, self.output_size = layer, layer.output_size
 
     def forward(self, features: Tensor, rois: Tensor) -> Tensor:
-        layer = self.layer
+        layer: Any = self.layer
         usual = type(layer) is mmcv.ops.RoIAlign and layer.aligned and layer.pool_mode == "avg"
         if usual and features.is_cpu:
             return roi_align(

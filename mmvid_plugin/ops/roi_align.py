@@ -31,16 +31,16 @@ class _RoIAlign(torch.autograd.Function):
         ctx: Any, features: Tensor, rois: Tensor, size: tuple[int, int], scale: float, ratio: int
     ) -> Tensor:
         maps = features.detach().permute(0, 2, 3, 1).contiguous()
-        ctx.shape, ctx.arguments = maps.shape, (rois.numpy(), float(scale), ratio)
+        ctx.shape, ctx.rois, ctx.scale, ctx.ratio = maps.shape, rois.numpy(), float(scale), ratio
         output = maps.new_empty(len(rois), features.shape[1], *size)
-        _pool(maps.numpy(), output.numpy(), *ctx.arguments, False)
+        _pool(maps.numpy(), output.numpy(), ctx.rois, ctx.scale, ctx.ratio, False)
         return output
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         maps = grad.new_zeros(ctx.shape)
-        _pool(maps.numpy(), grad.contiguous().numpy(), *ctx.arguments, True)
+        _pool(maps.numpy(), grad.contiguous().numpy(), ctx.rois, ctx.scale, ctx.ratio, True)
         return maps.permute(0, 3, 1, 2), None, None, None, None
 
 
@@ -48,7 +48,7 @@ class _RoIAlign(torch.autograd.Function):
 def _axis_weights(low: float, high: float, bins: int, cells: int, ratio: int) -> tuple:
     """The (bins, cells) weight of each cell in each bin, and each bin's range of cells."""
     weights, spans = np.zeros((bins, cells), np.float32), np.zeros((bins, 2), np.int64)
-    length = np.float32(high - low) / np.float32(bins)
+    length = float(np.float32(high - low) / np.float32(bins))  # as the libraries round it
     samples = ratio if ratio > 0 else int(np.ceil(length)) if 0 < length < 1e6 else 0
     for b in range(bins):
         first, last = cells, -1

@@ -100,7 +100,7 @@ def _to_tiles(image: np.ndarray, top: int, tiles: np.ndarray) -> None:
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"})
-def _from_tiles(tiles: np.ndarray, bias: np.ndarray, floor: float, out: np.ndarray) -> None:
+def _from_tiles(tiles: np.ndarray, bias: np.ndarray, floor: np.float32, out: np.ndarray) -> None:
     (height, width, channels), (rows, columns, _) = out.shape, tiles.shape
     half, line = np.empty(24 * channels, np.float32), np.empty(4 * channels, np.float32)
     flat, pixels, biases = (

@@ -138,6 +138,7 @@ def test_bad_boxes_are_dropped_and_counted(capsys):
         ("annotations", "image_id", 9, "unknown image_id 9"),
         ("annotations", "category_id", 9, "unknown category_id 9"),
         ("annotations", "bbox", [1, 2], r"annotations\[1\]\.bbox"),
+        ("categories", "name", " ", "category 2 has no name"),
         ("categories", "name", "cat", "name cat is used more than once"),
     ],
 )

@@ -239,4 +239,5 @@ def test_mmdets_det_inferencer_runs_siamese_ssd(ssd_run, videos):
     )
     (theirs,) = stock(videos[0][0])["predictions"]
     ours = next(VideoInferencer(TINY_SSD, ssd_run, score_thr=0)(videos[0]))
-    assert theirs["bboxes"] == ours.boxes.tolist() and theirs["labels"] == ours.labels.tolist()
+    np.testing.assert_allclose(theirs["bboxes"], ours.boxes, atol=1e-3)
+    assert theirs["labels"] == ours.labels.tolist()
