@@ -84,19 +84,32 @@ class VideoFile:
         return container
 
     def _decode(self) -> Iterator[av.VideoFrame]:
-        count = 0
+        count, end = 0, 0.0
+
+        def damaged() -> UserError:
+            return UserError(f"{self.path} is cut off or damaged after {count} frames")
+
         with self._open() as container:
+            stream = container.streams.video[0]
             try:
-                for packet in container.demux(container.streams.video[0]):
+                for packet in container.demux():
+                    if packet.pts is not None and packet.time_base:
+                        end = max(
+                            end, float((packet.pts + (packet.duration or 0)) * packet.time_base)
+                        )
+                    if packet.stream.index != stream.index:
+                        continue
                     if packet.is_corrupt:
-                        raise UserError(f"{self.path} is cut off or damaged after {count} frames")
+                        raise damaged()
                     for frame in packet.decode():
                         count += 1
-                        yield frame
+                        yield frame  # type: ignore[misc]
             except av.FFmpegError as error:
-                raise UserError(
-                    f"{self.path} is cut off or damaged after {count} frames: {error.strerror}"
-                ) from None
+                raise damaged() from error
+            # FFmpeg ends a cut-off Matroska or WebM file without an error.
+            stated = (container.duration or 0) / av.time_base
+            if "matroska" in container.format.name and end + 2 / self.rate < stated:
+                raise damaged()
         if not count:
             raise UserError(f"{self.path} holds no frames")
 

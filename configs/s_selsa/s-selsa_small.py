@@ -2,7 +2,7 @@
 _base_ = "../_base_/s-selsa_recipe_fpn.py"
 
 size = (512, 384)
-iterations = 900
+iterations = 1800
 model = dict(
     backbone=dict(
         depth=18, out_indices=(1, 2, 3), init_cfg=dict(checkpoint="hf://timm/resnet18.tv_in1k")

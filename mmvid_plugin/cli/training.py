@@ -1,6 +1,7 @@
 """``mmvid train`` and ``mmvid test``: mmdet's own scripts, run on a config that is set up here."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 from ..errors import UserError
@@ -104,6 +105,10 @@ def test(args: argparse.Namespace) -> None:
     from ..engine.trained import scoring_config
 
     cfg = scoring_config(model, args.checkpoint, args.data, args.mode)
+    if "--tta" in args.mmdet_flags and cfg.model.type == "SSELSA":
+        raise UserError("--tta is for single-frame pipelines, so it does not work with SSELSA")
+    # Not the training run's own folder, whose copy of the config this run would replace.
+    cfg.work_dir = str(Path(cfg.get("work_dir") or f"work_dirs/{Path(cfg.filename).stem}", "test"))
     if args.out and args.out.endswith((".pkl", ".pickle")):
         args.mmdet_flags["--out"] = [args.out]
     elif args.out:

@@ -55,13 +55,21 @@ class PackClip:
     """Per frame, a (3, H, W) uint8 tensor in ``inputs`` and a sample in ``data_samples``.
 
     Whatever else the frame holds becomes the sample's metainfo, along with ``clip_length``.
+
+    Args:
+        source_boxes: undo the boxes' resizing. At test time mmdet expects source pixels.
     """
+
+    def __init__(self, *, source_boxes: bool = False) -> None:
+        self.source_boxes = source_boxes
 
     def __call__(self, clip: Clip) -> dict:
         inputs, samples = [], []
         for frame in clip:
             image, objects = frame.pop("img"), frame.pop("gt")
             ignored = objects.pop("ignored")
+            if self.source_boxes:
+                objects["bboxes"] /= np.tile(frame["scale_factor"], 2)
             meta = dict(frame, img_shape=image.shape[:2], clip_length=len(clip))
             sample = DetDataSample(metainfo=meta)
             sample.gt_instances, sample.ignored_instances = (

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from mmdet.registry import HOOKS
 from mmengine.hooks import Hook
-from mmengine.model import is_model_wrapper
+from mmengine.model import BaseTTAModel, is_model_wrapper
 from mmengine.runner import Runner
 
 from ..datasets.video_dataset import VideoDetDataset
@@ -16,7 +16,8 @@ from .checkpoints import checkpoint_classes, load_trained_weights
 
 
 def _bare_model(runner: Runner) -> Any:
-    return runner.model.module if is_model_wrapper(runner.model) else runner.model
+    model = runner.model.module if is_model_wrapper(runner.model) else runner.model
+    return model.module if isinstance(model, BaseTTAModel) else model
 
 
 def _video_datasets(dataset: Any) -> Iterator[VideoDetDataset]:

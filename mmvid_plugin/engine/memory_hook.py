@@ -19,9 +19,10 @@ class ReferenceMemoryHook(Hook):
     ) -> None:
         if mode == "train" or not isinstance(keys := data_batch["data_samples"][0], list | tuple):
             return
-        if keys[0].get("previous") is None:
-            self._memory = ReferenceMemory()
-        data_batch["memory"] = self._memory
+        if "references" in keys[0]:
+            if keys[0].previous is None:
+                self._memory = ReferenceMemory()
+            data_batch["memory"] = self._memory
 
     def _after_epoch(self, runner: Runner, mode: str = "train") -> None:
         self._memory = ReferenceMemory()

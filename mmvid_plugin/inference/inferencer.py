@@ -1,4 +1,5 @@
 import os
+import threading
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
@@ -62,7 +63,8 @@ class VideoInferencer:
         if batch_size < 1:
             raise UserError(f"the batch size must be at least 1, got {batch_size}")
         self.device, self.dtype = _usable_device(device), PRECISIONS[precision]
-        self.mode, self.score_thr = mode, score_thr
+        self.score_thr = score_thr
+        self._lock = threading.Lock()  # streams in different threads take turns at the model
 
         cfg, self.model, self.classes = load_trained(model, checkpoint, mode)
         self.model.to(self.device)
@@ -133,6 +135,7 @@ class VideoInferencer:
     def _test_step(self, data: dict) -> Any:
         mixed = self.dtype != torch.float32
         with (
+            self._lock,
             torch.no_grad(),
             torch.autocast(self.device.type, self.dtype if mixed else None, mixed),
         ):

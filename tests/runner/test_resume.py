@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 import torch
 
+from mmvid_plugin.config_files import find_config
 from mmvid_plugin.datasets import loading
 from mmvid_plugin.engine.checkpoints import read_checkpoint
 
-from ..helpers import TINY_SELSA, TINY_SSD, same_weights, train
+from ..helpers import TINY_SELSA, TINY_SSD, run_command, same_weights, train, write_text
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="CUDA sums in no fixed order")
 
@@ -31,6 +32,21 @@ def test_a_resumed_run_ends_with_the_unbroken_runs_weights(shapes, config):
     )
     assert same_weights("whole/iter_16.pth", "resumed/iter_16.pth")
     assert not same_weights("whole/iter_16.pth", "whole/iter_14.pth")
+
+
+def test_the_papers_optimiser_and_schedule_resume(shapes):
+    write_text(
+        "sgd.py",
+        f"_base_ = {str(find_config(TINY_SSD))!r}\n"
+        "optim_wrapper = dict(optimizer=dict(_delete_=True, type='SGD', lr=0.01, momentum=0.9))\n"
+        "param_scheduler = [dict(type='ConstantLR', by_epoch=False, end=3),\n"
+        "    dict(type='MultiStepLR', by_epoch=False, milestones=[4])]\n"
+        "train_cfg = dict(max_iters=6)\n"
+        "default_hooks = dict(checkpoint=dict(interval=2))\n",
+    )
+    for flags in (["--work-dir", "a"], ["--work-dir", "b", "--resume", "a/iter_2.pth"]):
+        assert run_command(["train", "sgd.py", "--data", shapes, *flags]) == 0
+    assert same_weights("a/iter_6.pth", "b/iter_6.pth")
 
 
 def test_a_late_resume_reads_no_skipped_frame(shapes, ssd_run, monkeypatch):

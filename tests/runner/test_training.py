@@ -1,4 +1,5 @@
 import os
+import pickle
 import re
 import shutil
 import subprocess
@@ -141,6 +142,18 @@ def test_a_checkpoint_with_other_weights_is_not_scored(refused, shapes, ssd_run)
     del checkpoint["state_dict"]["bbox_head.cls_convs.0.0.bias"]
     torch.save(checkpoint, "part.pth")
     assert "lacks 1 weights" in refused("test", TINY_SSD, "part.pth", "--data", shapes)
+
+
+@pytest.mark.parametrize("name", ["ssd", "selsa"])
+def test_mmdets_test_flags(mmvid, refused, request, shapes, name):
+    model = dict(ssd=TINY_SSD, selsa=TINY_SELSA)[name], request.getfixturevalue(f"{name}_run")
+    mmvid("test", "--show-dir", "drawn", *model, "--data", shapes, "--out", "found.pkl")
+    assert len(pickle.loads(Path("found.pkl").read_bytes())) == 12
+    assert len(list(Path("work_dirs", model[0], "test").glob("*/drawn/*.jpg"))) == 6
+    if name == "ssd":
+        assert "ilsvrc/mAP" in mmvid("test", *model, "--data", shapes, "--tta").out
+    else:
+        assert "--tta" in refused("test", *model, "--data", shapes, "--tta")
 
 
 def test_no_detections_with_save_best(shapes, capsys):

@@ -12,7 +12,7 @@ test_pipeline = [
     dict(type="ReferenceFrameSampler", method="spread", num_references=21),
     dict(type="LoadClip"),
     dict(type="ClipResize", scale=(1000, 600), keep_ratio=True),
-    dict(type="PackClip"),
+    dict(type="PackClip", source_boxes=True),
 ]
 videos = dict(_base_.train_dataloader.dataset, pipeline=train_pipeline)
 stills = dict(videos, ann_file="stills.json")
