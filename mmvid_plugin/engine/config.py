@@ -97,6 +97,7 @@ def use_data_folder(cfg: Config, folder: StrPath, needed: str) -> tuple[str, ...
     def read_from(dataset: ConfigDict, file: Path) -> None:
         dataset.update(type="VideoDetDataset", ann_file=str(file), data_root="")
         dataset.data_prefix = {}
+        dataset.pop("backend_args", None)  # mmdet's own configs have it; the folder is local
 
     if cfg.get("train_dataloader"):
         if "datasets" in (mix := cfg.train_dataloader.dataset):

@@ -67,7 +67,7 @@ def _faster_forwards(module: Any) -> Iterator[tuple[nn.Module, Callable]]:
         yield from _fuse_run([module.conv1, module.norm1, module.relu])
     elif type(module) is ConvModule and module.order == ("conv", "norm", "act"):
         yield from _fuse_run([module.conv, module.norm, getattr(module, "activate", None)])
-    elif isinstance(module, nn.Sequential):
+    elif type(module).forward is nn.Sequential.forward:
         layers = list(module)
         for i in range(len(layers)):
             yield from _fuse_run(layers[i : i + 3])

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from mmdet.registry import MODELS
 from torch import nn
 
 from mmvid_plugin.models import DRConv
@@ -44,3 +45,26 @@ def test_freezing_changes_no_result_and_can_be_undone(name, options, onednn, mon
     undo()
     monkeypatch.undo()
     assert all(map(torch.equal, model.extract_feat(image), expected))
+
+
+@pytest.mark.parametrize(
+    "backbone",
+    [
+        dict(type="MobileNetV2"),
+        dict(type="ResNetV1d", depth=18),
+        dict(type="Res2Net", depth=50),
+        dict(type="RegNet", arch="regnetx_400mf"),
+        dict(type="CSPDarknet", widen_factor=0.25, deepen_factor=0.33),
+        dict(type="SwinTransformer", embed_dims=24, depths=(2, 2, 2, 2)),
+    ],
+    ids=lambda backbone: backbone["type"],
+)
+@torch.no_grad()
+def test_other_backbones(backbone):
+    model = MODELS.build(backbone).to(memory_format=torch.channels_last)
+    model.eval()
+    image = torch.randn(1, 3, 96, 128).to(memory_format=torch.channels_last)
+    expected = model(image)
+    freeze(model)
+    for actual, wanted in zip(model(image), expected, strict=True):
+        assert (actual - wanted).norm() <= 1e-4 * wanted.norm()

@@ -13,6 +13,7 @@ import torch
 from mmvid_plugin.config_files import find_config
 from mmvid_plugin.demo.run import run_demo
 from mmvid_plugin.engine.checkpoints import read_checkpoint
+from mmvid_plugin.engine.config import load_config
 from mmvid_plugin.errors import UserError
 from mmvid_plugin.video import open_frames
 
@@ -252,6 +253,19 @@ def test_resuming_does_not_execute_a_stored_config(shapes, ssd_run):
 def test_mistakes_get_one_line(refused, arguments, message):
     write_text("broken.py", "model = dict(")
     assert message in refused(*arguments)
+
+
+def test_the_small_model_on_imagenet_vid_through_the_papers_data_pipeline(mmvid, real_data):
+    mmvid("convert", "ilsvrc", real_data / "imagenet_vid", "--out", "data")
+    cfg = load_config("s-selsa_r101-drconv_fpn")
+    cfg.model = load_config("s-selsa_small").model
+    cfg.model.backbone.init_cfg = None
+    cfg.val_dataloader.dataset.indices = 4
+    cfg.val_evaluator.outfile = "found.json"
+    cfg.dump("mixed.py")
+    train("mixed.py", "data", "run")
+    assert {detection["image_id"] for detection in load("found.json")} == {1, 2, 3, 4}
+    assert len(read_checkpoint("run/iter_2.pth")["meta"]["dataset_meta"]["classes"]) == 30
 
 
 def test_the_demo_learns_and_writes_a_video(capsys):
