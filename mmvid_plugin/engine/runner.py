@@ -27,7 +27,7 @@ class _BFloat16OptimWrapper(OptimWrapper):
 
 @RUNNERS.register_module()
 class VideoRunner(Runner):
-    """On a GPU this is ``Runner``. On a CPU, ranks talk through gloo and ``--amp`` is bfloat16."""
+    """On a CPU, ranks talk through gloo and ``--amp`` is bfloat16. On a GPU both are stock."""
 
     def setup_env(self, env_cfg: dict) -> None:
         if get_device() != "cpu":
@@ -52,3 +52,13 @@ class VideoRunner(Runner):
             options = {k: v for k, v in optim_wrapper.items() if k not in ("loss_scale", "dtype")}
             optim_wrapper = dict(options, type=_BFloat16OptimWrapper)
         return super().build_optim_wrapper(optim_wrapper)
+
+    def build_param_scheduler(self, scheduler: Any) -> Any:
+        """mmengine refuses a stage that starts after the end of a run cut short for a trial."""
+        if isinstance(scheduler, list):
+            scheduler = [stage for stage in scheduler if not self._starts_too_late(stage)]
+        return super().build_param_scheduler(scheduler)
+
+    def _starts_too_late(self, stage: Any) -> bool:
+        by_iteration = isinstance(stage, dict) and not stage.get("by_epoch", True)
+        return by_iteration and stage.get("begin", 0) >= self.max_iters

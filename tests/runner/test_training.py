@@ -133,6 +133,11 @@ def test_a_loss_that_is_not_finite_names_the_term_and_the_frames(refused_trainin
     assert re.search(r"error: loss_center stopped .* iteration 1, .*train_\d+/\d+\.jpg", message)
 
 
+def test_a_trial_run_shorter_than_the_warm_up(mmvid, shapes):
+    printed = mmvid("train", TINY_SSD, "--data", shapes, "--cfg-options", "train_cfg.max_iters=2")
+    assert "Saving checkpoint at 2 iterations" in printed.out
+
+
 def test_without_val_json_training_runs_and_testing_says_why_not(refused, data):
     (data / "val.json").unlink()
     assert "--val-frames" in refused("test", TINY_SSD, train(TINY_SSD, data, "run"), "--data", data)
