@@ -106,12 +106,19 @@ class VideoFile:
                         yield frame  # type: ignore[misc]
             except av.FFmpegError as error:
                 raise damaged() from error
-            # FFmpeg ends a cut-off Matroska or WebM file without an error.
-            stated = (container.duration or 0) / av.time_base
-            if "matroska" in container.format.name and end + 2 / self.rate < stated:
+            if self._is_cut_off(container, end):
                 raise damaged()
         if not count:
             raise UserError(f"{self.path} holds no frames")
+
+    def _is_cut_off(self, container: av.container.InputContainer, end: float) -> bool:
+        """FFmpeg ends these without an error. ``end`` is the time at which the packets ran out."""
+        if "matroska" in container.format.name:
+            return end + 1 < (container.duration or 0) / av.time_base
+        with self.path.open("rb") as file:
+            kind, size = file.read(4), int.from_bytes(file.read(4), "little")
+        # An AVI states its size in bytes, unless it was written to a pipe.
+        return kind == b"RIFF" and self.path.stat().st_size < size < 2**32 - 1
 
 
 class ImageFiles:

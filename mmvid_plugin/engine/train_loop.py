@@ -50,37 +50,25 @@ def _unchanged(batch: Any) -> Any:
     return batch
 
 
-class _ResumableLoader:
-    """A data loader that starts at the loop's iteration, which is known only after resuming."""
+class _IdleLoader:
+    """Stands in for the loader in the parent loop, which would read every batch that it skips."""
 
-    def __init__(self, loader: DataLoader, loop: "ResumableTrainLoop") -> None:
-        self._loader, self._loop = loader, loop
-        self.dataset = loader.dataset
-        self.batch_sampler: Any = loader.batch_sampler
+    def __init__(self, loader: DataLoader) -> None:
+        self._loader = loader
+        self.dataset, self.batch_sampler = loader.dataset, loader.batch_sampler
 
     def __len__(self) -> int:
         return len(self._loader)
 
-    def __iter__(self) -> Iterator[dict | None]:
-        start, runner, loader = self._loop.iter, self._loop.runner, self._loader
-        # The parent loop throws away one batch for each iteration already trained.
-        yield from repeat(None, start)
-        numbered = islice(enumerate(self._index_batches()), start, self._loop.max_iters)
-        yield from DataLoader(
-            _SeededBatches(loader),
-            sampler=((_seed(runner.seed, runner.rank, i, 0), batch) for i, batch in numbered),
-            batch_size=None,
-            collate_fn=_unchanged,
-            num_workers=loader.num_workers,
-            prefetch_factor=loader.prefetch_factor,
-            pin_memory=torch.cuda.is_available(),
-        )
+    def __iter__(self) -> Iterator[None]:
+        return repeat(None)
 
-    def _index_batches(self) -> Iterator[list[int]]:
-        for epoch in count():
-            if hasattr(self.batch_sampler.sampler, "set_epoch"):
-                self.batch_sampler.sampler.set_epoch(epoch)
-            yield from self.batch_sampler
+
+def _index_batches(batch_sampler: Any) -> Iterator[list[int]]:
+    for epoch in count():
+        if hasattr(batch_sampler.sampler, "set_epoch"):
+            batch_sampler.sampler.set_epoch(epoch)
+        yield from batch_sampler
 
 
 @LOOPS.register_module()
@@ -93,10 +81,27 @@ class ResumableTrainLoop(IterBasedTrainLoop):
 
     def __init__(self, runner: Runner, dataloader: DataLoader | dict, **kwargs: Any) -> None:
         loader = runner.build_dataloader(dataloader, seed=runner.seed)
-        super().__init__(runner, _ResumableLoader(loader, self), **kwargs)
+        super().__init__(runner, _IdleLoader(loader), **kwargs)
+        self._batches = self._read_batches(loader)
 
-    def run_iter(self, data_batch: dict) -> None:
-        runner = self.runner
+    def _read_batches(self, loader: DataLoader) -> Iterator[dict]:
+        """A generator, so it starts only after resuming has set the iteration."""
+        seed, rank = self.runner.seed, self.runner.rank
+        numbered = islice(
+            enumerate(_index_batches(loader.batch_sampler)), self.iter, self.max_iters
+        )
+        yield from DataLoader(
+            _SeededBatches(loader),
+            sampler=((_seed(seed, rank, i, 0), batch) for i, batch in numbered),
+            batch_size=None,
+            collate_fn=_unchanged,
+            num_workers=loader.num_workers,
+            prefetch_factor=loader.prefetch_factor,
+            pin_memory=torch.cuda.is_available(),
+        )
+
+    def run_iter(self, _: None) -> None:
+        runner, data_batch = self.runner, next(self._batches)
         for message in data_batch.pop("damaged"):
             skipped = runner.message_hub.get_info("damaged_frames", 0) + 1
             runner.message_hub.update_info("damaged_frames", skipped)

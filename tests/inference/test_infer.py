@@ -204,8 +204,8 @@ def test_a_camera(infer, refused, selsa_run, monkeypatch):
 @pytest.mark.parametrize("damage", ["missing", "empty", "text", "cut avi", "cut mp4", "cut mkv"])
 def test_a_bad_video_is_refused_and_earlier_results_stay(infer, refused, videos, damage):
     path = Path(f"clip.{damage[4:]}" if damage.startswith("cut") else "clip.mp4")
-    data = write_video(path, videos[0] * 4, codec="mpeg4", pix_fmt="yuv420p").read_bytes()
-    assert open_frames(path).count() == 24
+    data = write_video(path, videos[0] * 10, codec="mpeg4", pix_fmt="yuv420p").read_bytes()
+    assert open_frames(path).count() == 60
     path.write_bytes(dict(empty=b"", text=b"hello").get(damage, data[: len(data) * 2 // 3]))
     if damage == "missing":
         path.unlink()
