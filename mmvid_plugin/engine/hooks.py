@@ -49,7 +49,9 @@ class SetupCheckHook(Hook):
         self._check_datasets(runner, training + validation)
         if runner.iter > 0:
             self._check_checkpoint_classes(training)
-        batch = runner.train_dataloader.batch_sampler.batch_size
+        batch = (
+            runner.train_dataloader.batch_size or runner.train_dataloader.batch_sampler.batch_size
+        )
         group = runner.optim_wrapper.param_groups[0]
         rate = group.get("initial_lr", group["lr"])
         runner.logger.info(

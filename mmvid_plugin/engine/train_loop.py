@@ -55,7 +55,8 @@ class _IdleLoader:
 
     def __init__(self, loader: DataLoader) -> None:
         self._loader = loader
-        self.dataset, self.batch_sampler = loader.dataset, loader.batch_sampler
+        self.dataset = loader.dataset
+        self.batch_size = getattr(loader.batch_sampler, "batch_size", None)
 
     def __len__(self) -> int:
         return len(self._loader)
