@@ -1,6 +1,5 @@
 from itertools import chain
 
-import torch
 from mmdet.models import DetDataPreprocessor
 from mmdet.registry import MODELS
 
@@ -16,6 +15,4 @@ class ClipDataPreprocessor(DetDataPreprocessor):
     def forward(self, data: dict, training: bool = False) -> dict:
         if isinstance(data["inputs"][0], list | tuple):
             data = {key: list(chain.from_iterable(data[key])) for key in ("inputs", "data_samples")}
-        data = super().forward(data, training)
-        data["inputs"] = data["inputs"].contiguous(memory_format=torch.channels_last)
-        return data
+        return super().forward(data, training)

@@ -58,7 +58,7 @@ class SSELSA(TwoStageDetector):
         shares = [(s.img_shape[0] / height, s.img_shape[1] / width) for s in samples or ()]
         for layer in self._region_convs:
             layer.valid_shares = shares or None
-        return super().extract_feat(batch_inputs)
+        return super().extract_feat(batch_inputs.contiguous(memory_format=torch.channels_last))
 
     def loss(self, batch_inputs: Tensor, batch_data_samples: list[DetDataSample]) -> dict:
         """The input is B clips of T frames, key frames first. Only key frames need labels."""

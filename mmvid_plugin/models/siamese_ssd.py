@@ -27,6 +27,9 @@ class SiameseSSD(SingleStageDetector):
         refuse_foreign_weights(self.backbone)
         self.to(memory_format=torch.channels_last)
 
+    def extract_feat(self, batch_inputs: Tensor) -> tuple[Tensor, ...]:
+        return super().extract_feat(batch_inputs.contiguous(memory_format=torch.channels_last))
+
     def loss(self, batch_inputs: Tensor, batch_data_samples: list[DetDataSample]) -> dict:
         """Both frames of all pairs go through the network as one batch."""
         features = self.extract_feat(batch_inputs)
