@@ -106,8 +106,6 @@ def test_a_faster_rcnn_checkpoint_gives_the_same_detections():
     still = MODELS.build(
         dict(parts, type="FasterRCNN", roi_head=dict(head, type="StandardRoIHead"))
     )
-    for layer in (still.rpn_head.rpn_cls, still.roi_head.bbox_head.fc_cls):
-        layer.weight *= 30  # so that rounding cannot reorder the scores
     model = build_model("s-selsa_small")
     model.init_weights()
     load_trained_weights(model, dict(state_dict=still.state_dict()), "still.pth")
