@@ -15,6 +15,7 @@ model = dict(
     ),
     roi_head=dict(
         num_heads=4,
+        normalize=True,
         similarity=dict(_delete_=True, type="SSIMSimilarity"),
         reference_proposals=32,
         bbox_roi_extractor=dict(out_channels=64, featmap_strides=[8, 16, 32]),

@@ -17,7 +17,7 @@ from mmdet.structures.bbox import bbox2roi
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
-from ..ops.attention import attend
+from ..ops.attention import attend, normalize_heads
 from ..ops.ssim import SSIMStatistics
 from .layers import AnyLayoutRoILayer, Linear, with_early_stop
 from .memory import Reference
@@ -35,8 +35,9 @@ class Aggregator(nn.Module):
     """Multi-head attention over the references. Its output starts at zero."""
 
     starts_neutral = True
+    normalized: Tensor | None  # a mark that is saved with the weights
 
-    def __init__(self, channels: int, heads: int) -> None:
+    def __init__(self, channels: int, heads: int, normalize: bool = False) -> None:
         super().__init__()
         if channels % heads:
             raise ValueError(f"{channels} channels cannot be divided among {heads} heads")
@@ -47,11 +48,27 @@ class Aggregator(nn.Module):
         self.output = Linear(channels, channels)
         nn.init.zeros_(self.output.weight)
         nn.init.zeros_(self.output.bias)
+        self.register_buffer("normalized", torch.ones(()) if normalize else None)
+        if normalize:  # so that similar RoIs attend to each other from the first step
+            self.key.load_state_dict(self.query.state_dict())
+
+    def keys(self, x: Tensor) -> Tensor:
+        return self._scaled(self.key(x))
 
     def forward(
         self, x: Tensor, keys: Tensor, values: Tensor, adjust: Callable[[Tensor], Tensor] | None
     ) -> Tensor:
-        return self.output(attend(self.query(x), keys, values, self.heads, adjust))
+        return self.output(attend(self._scaled(self.query(x)), keys, values, self.heads, adjust))
+
+    def _scaled(self, x: Tensor) -> Tensor:
+        return x if self.normalized is None else normalize_heads(x, self.heads)
+
+    def _load_from_state_dict(self, weights: dict[str, Tensor], prefix: str, *args: Any) -> None:
+        """Trained weights work only in the form that they were trained in, so they decide it."""
+        if f"{prefix}query.weight" in weights:
+            marked = f"{prefix}normalized" in weights
+            self.normalized = self.query.weight.new_ones(()) if marked else None
+        super()._load_from_state_dict(weights, prefix, *args)
 
 
 @MODELS.register_module()
@@ -64,6 +81,9 @@ class SSELSARoIHead(StandardRoIHead):
         bbox_head: a ``Shared2FCBBoxHead``, or another with shared FC layers only.
         aggregate: False builds no attention, which leaves a still Faster R-CNN.
         num_heads: of the attention.
+        normalize: normalise each head's queries and keys, which the papers do not. Without it,
+            AdamW grows the logits until each RoI attends to a single other one. Trained attention
+            weights keep the setting that they were trained with.
         similarity: None for SELSA; ``SSIMSimilarity`` or ``AdditiveSSIMSimilarity`` for S-SELSA.
             It is computed once from the RoI features, for all blocks and heads.
         reference_proposals: attend to only this many of each frame's best proposals.
@@ -74,6 +94,7 @@ class SSELSARoIHead(StandardRoIHead):
         *,
         aggregate: bool = True,
         num_heads: int = 16,
+        normalize: bool = False,
         similarity: dict | None = None,
         reference_proposals: int | None = None,
         **kwargs: Any,
@@ -89,7 +110,7 @@ class SSELSARoIHead(StandardRoIHead):
         extractor = self.bbox_roi_extractor
         extractor.roi_layers = nn.ModuleList(map(AnyLayoutRoILayer, extractor.roi_layers))
         self.aggregators: Any = nn.ModuleList(
-            Aggregator(fc.out_features, num_heads) for fc in head.shared_fcs if aggregate
+            Aggregator(fc.out_features, num_heads, normalize) for fc in head.shared_fcs if aggregate
         )
         self.similarity = MODELS.build(similarity) if similarity and aggregate else None
         self.reference_proposals = reference_proposals
@@ -115,7 +136,7 @@ class SSELSARoIHead(StandardRoIHead):
         x, keys, values = embedding.x[best], [], []
         for i, block in enumerate(self.aggregators):
             x = self.bbox_head.shared_fcs[i](F.relu(x)) if i else x
-            keys.append(block.key(x))
+            keys.append(block.keys(x))
             values.append(block.value(x))
         return Reference(keys, values, embedding.statistics and embedding.statistics.rows(best))
 

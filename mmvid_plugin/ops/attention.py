@@ -11,6 +11,15 @@ from .products import matmul
 _CACHE_FLOATS = 1 << 21
 
 
+def normalize_heads(x: Tensor, heads: int) -> Tensor:
+    """Give each head's d = D / heads channels of (N, D) a mean of 0 and a variance of 1.
+
+    The logit of two such vectors is sqrt(d) times their correlation, so it cannot saturate.
+    """
+    split = x.unflatten(1, (heads, -1))
+    return F.layer_norm(split, split.shape[-1:]).flatten(1).to(x.dtype)
+
+
 def attend(
     queries: Tensor,
     keys: Tensor,

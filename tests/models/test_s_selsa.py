@@ -9,6 +9,7 @@ from mmvid_plugin.engine.checkpoints import load_trained_weights
 from mmvid_plugin.engine.config import load_config
 from mmvid_plugin.errors import UserError
 from mmvid_plugin.models import ReferenceMemory
+from mmvid_plugin.models.selsa_roi_head import Aggregator
 
 from ..helpers import PARITY, TINY_SELSA, build_model, load, read_jsonl, sample
 
@@ -169,3 +170,37 @@ def test_boxes_stay_float32_under_bfloat16():
             boxes = model.test_step(clips(3, method="spread")(0, None))[0].pred_instances.bboxes
     assert model.parse_losses(losses)[0].isfinite()
     assert boxes.dtype == torch.float32 and not torch.equal(boxes, boxes.bfloat16().float())
+
+
+@torch.no_grad()
+def test_normalised_logits_are_correlations_whatever_the_features_scale():
+    block, logits = Aggregator(32, heads=2, normalize=True), []
+    x, others = 1000 * torch.randn(3, 32), 1000 * torch.randn(5, 32)
+
+    def record(values):
+        logits.append(values)
+        return values
+
+    block(x, block.keys(others), block.value(others), record)
+    for head, found_logits in enumerate(torch.cat(logits)):
+        # A new block's key layer is a copy of its query layer.
+        q, k = (block.query(rois)[:, 16 * head : 16 * head + 16] for rois in (x, others))
+        np.testing.assert_allclose(found_logits, 4 * np.corrcoef(q, k)[:3, 3:], atol=1e-4)
+
+
+@pytest.mark.parametrize("trained_normalised", [False, True])
+@torch.no_grad()
+def test_a_checkpoint_keeps_the_attention_that_it_was_trained_with(trained_normalised):
+    trained = video_model(**{"roi_head.normalize": trained_normalised})
+    weights, clip = trained.state_dict(), clips(5, method="spread", num_references=3)
+    assert any("normalized" in key for key in weights) == trained_normalised
+    model = build_model(TINY_SELSA, **{"roi_head.normalize": not trained_normalised}).eval()
+    load_trained_weights(model, dict(state_dict=weights), "trained.pth")
+    torch.testing.assert_close(*(found(m.test_step(clip(1, None))[0]) for m in (model, trained)))
+    assert model.state_dict().keys() == weights.keys()
+
+
+def test_a_checkpoint_without_attention_leaves_the_configs_choice():
+    still, model = build_model(TINY_SELSA, **{"roi_head.aggregate": False}), build_model(TINY_SELSA)
+    load_trained_weights(model, dict(state_dict=still.state_dict()), "still.pth")
+    assert all(block.normalized is not None for block in model.roi_head.aggregators)
