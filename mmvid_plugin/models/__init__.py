@@ -6,6 +6,7 @@ from .correlation_loss import CorrelationLoss
 from .data_preprocessor import ClipDataPreprocessor
 from .drconv import DRConv
 from .memory import ReferenceMemory
+from .resnet import DynamicResNet
 from .s_selsa import SSELSA
 from .selsa_roi_head import SSELSARoIHead
 from .siamese_ssd import SiameseSSD
@@ -21,6 +22,7 @@ __all__ = [
     "ClipDataPreprocessor",
     "CorrelationLoss",
     "DRConv",
+    "DynamicResNet",
     "ReferenceMemory",
     "SSELSARoIHead",
     "SSIMSimilarity",
