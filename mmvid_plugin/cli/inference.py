@@ -1,4 +1,4 @@
-"""``mmvid infer`` and ``mmvid compare``."""
+"""``mmvid infer``, ``compare`` and ``views``."""
 
 import argparse
 import signal
@@ -22,12 +22,8 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "source", help="a video, a folder of frames, a folder of videos, or a camera's number"
     )
-    parser.add_argument("--model", metavar="NAME", help="a model from `mmvid zoo list`")
-    parser.add_argument("--config", metavar="FILE", help=CONFIG_HELP)
-    parser.add_argument("--checkpoint", metavar="FILE", help=CHECKPOINT_HELP)
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    _add_detector_flags(parser)
     parser.add_argument("--score-thr", type=score, default=0.3, metavar="S", help="default: 0.3")
-    add_mode_flags(parser)
     parser.add_argument(
         "--seq-nms", action="store_true", help="link boxes into tracks, and rescore"
     )
@@ -35,7 +31,6 @@ def add_commands(commands: Any) -> None:
         "--max-gap", type=int, default=0, metavar="N", help="let tracks span N missed frames"
     )
     parser.add_argument("--no-video", action="store_true", help="write detections.jsonl only")
-    parser.add_argument("--device", help="such as cpu or cuda:1 (default: CUDA if there is one)")
     parser.add_argument("--precision", choices=("fp32", "bf16", "fp16"), default="fp32")
     parser.add_argument(
         "--batch-size", type=int, default=1, metavar="N", help="for single-frame detectors"
@@ -49,6 +44,21 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument("--protocol", type=str.lower, choices=("ilsvrc", "coco"), default="ilsvrc")
     parser.set_defaults(run=compare)
+
+    parser = commands.add_parser("views", help="draw a model's attention, responses and regions")
+    parser.add_argument("source", help="a video or a folder of frames")
+    _add_detector_flags(parser)
+    parser.add_argument("--frame", type=int, metavar="N", help="from 0 (default: the middle one)")
+    parser.set_defaults(run=views)
+
+
+def _add_detector_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", metavar="NAME", help="a model from `mmvid zoo list`")
+    parser.add_argument("--config", metavar="FILE", help=CONFIG_HELP)
+    parser.add_argument("--checkpoint", metavar="FILE", help=CHECKPOINT_HELP)
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--device", help="such as cpu or cuda:1 (default: CUDA if there is one)")
+    add_mode_flags(parser)
 
 
 def score(text: str) -> float:
@@ -109,3 +119,18 @@ def compare(args: argparse.Namespace) -> None:
     for name, *cells in text_table(rows):
         print(name.ljust(22) + "".join(cell.rjust(9) for cell in cells))
     print(f"{args.protocol} rule. Wrote {page}")
+
+
+def views(args: argparse.Namespace) -> None:
+    from ..video import open_frames, write_jpeg
+
+    model, frames = chosen_model(args), open_frames(args.source)
+    from ..inference.inferencer import VideoInferencer
+    from ..inference.views import draw_views
+
+    inferencer = VideoInferencer(model, args.checkpoint, mode=args.mode, device=args.device)
+    for name, picture in draw_views(inferencer, frames, args.frame).items():
+        refuse_to_overwrite(path := args.out / f"{name}.jpg", args.source)
+        with atomic_path(path) as temporary:
+            write_jpeg(temporary, picture)
+        print(f"Wrote {path}")

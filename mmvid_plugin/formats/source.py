@@ -58,6 +58,6 @@ class Source:
 
 
 def split_named_in(path: Path | str) -> str | None:
-    """ "val" if a word of the path says so, as in ``labels/val`` or ``VisDrone2019-VID-val``."""
+    """Is "val" if a word of the path says so, as in ``labels/val`` or ``VisDrone2019-VID-val``."""
     words = set(re.split(r"[\W_]", str(path).lower()))
     return "val" if words & {"val", "valid", "validation", "test"} else None

@@ -125,6 +125,15 @@ class VideoInferencer:
                     position, time, found.labels, found.scores, found.bboxes, self.classes, image
                 )
 
+    def clip_at(self, frames: FrameSource, position: int) -> dict:
+        """The model's preprocessed input for one frame, with all of that frame's references."""
+        video: list = [None] * frames.count()
+        wanted = {position, *(self._sampler.references(video, position) if self._sampler else ())}
+        for p, image in zip(sorted(wanted), frames.pick(wanted), strict=True):
+            video[p] = dict(img=image)
+        item = dict(video=video, position=position) if self._sampler else video[position]
+        return self.model.data_preprocessor(pseudo_collate([self._pipeline(item)]))
+
     def _items(self, frames: Iterable[Frame], video: "_Stream") -> Iterator[tuple[int, Frame, Any]]:
         """Each frame with its position and the test pipeline's output for it."""
         for position, frame in enumerate(frames):

@@ -13,16 +13,37 @@ TILE = (480, 320)  # width and height
 SHEET_COLUMNS, SHEET_ROWS = 4, 3
 
 
-def frame_picture(
-    table: Annotations, frame: int, boxes: np.ndarray, texts: Sequence[str], colors: np.ndarray
+def tile(
+    image: np.ndarray, boxes: np.ndarray, texts: Sequence[str], colors: np.ndarray
 ) -> np.ndarray:
-    """The frame, scaled to fit a tile, with boxes that are given in source pixels."""
-    image = read_image(table.frames_dir / table.file_names[frame].decode())
+    """The image, scaled to fit a tile, with boxes that are given in its own pixels."""
     scale = min(TILE[0] / image.shape[1], TILE[1] / image.shape[0])
     size = [max(round(side * scale), 1) for side in image.shape[1::-1]]
     return draw_boxes(
         cv2.resize(image, size, interpolation=cv2.INTER_AREA), boxes * scale, texts, colors
     )
+
+
+def sheet(rows: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
+    """Rows of pictures as one, on white."""
+    height, width = (max(p.shape[axis] for row in rows for p in row) + 4 for axis in (0, 1))
+    canvas = np.full((len(rows) * height, max(map(len, rows)) * width, 3), 255, np.uint8)
+    for y, row in enumerate(rows):
+        for x, picture in enumerate(row):
+            top, left = y * height + 2, x * width + 2
+            canvas[top : top + picture.shape[0], left : left + picture.shape[1]] = picture
+    return canvas
+
+
+def in_rows(pictures: Sequence[np.ndarray]) -> list[Sequence[np.ndarray]]:
+    return [pictures[i : i + SHEET_COLUMNS] for i in range(0, len(pictures), SHEET_COLUMNS)]
+
+
+def frame_picture(
+    table: Annotations, frame: int, boxes: np.ndarray, texts: Sequence[str], colors: np.ndarray
+) -> np.ndarray:
+    image = read_image(table.frames_dir / table.file_names[frame].decode())
+    return tile(image, boxes, texts, colors)
 
 
 def labeled_picture(table: Annotations, frame: int) -> np.ndarray:
@@ -45,12 +66,4 @@ def sample_sheet(table: Annotations) -> np.ndarray | None:
             pictures.append(labeled_picture(table, frame))
         except (ValueError, OSError):
             continue  # the list of problems names it
-    if not pictures:
-        return None
-    height, width = (max(p.shape[axis] for p in pictures) + 4 for axis in (0, 1))
-    rows, columns = -(-len(pictures) // SHEET_COLUMNS), min(len(pictures), SHEET_COLUMNS)
-    sheet = np.full((rows * height, columns * width, 3), 255, np.uint8)
-    for i, picture in enumerate(pictures):
-        top, left = i // SHEET_COLUMNS * height + 2, i % SHEET_COLUMNS * width + 2
-        sheet[top : top + picture.shape[0], left : left + picture.shape[1]] = picture
-    return sheet
+    return sheet(in_rows(pictures)) if pictures else None

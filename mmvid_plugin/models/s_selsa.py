@@ -50,6 +50,11 @@ class SSELSA(TwoStageDetector):
         refuse_foreign_weights(self.backbone)
         self.to(memory_format=torch.channels_last)
 
+    @property
+    def aggregates(self) -> bool:
+        """Whether proposals attend to references at test time."""
+        return bool(self.roi_head.aggregators) and self.test_cfg.get("aggregate", True)
+
     def extract_feat(
         self, batch_inputs: Tensor, samples: Sequence[DetDataSample] | None = None
     ) -> tuple[Tensor, ...]:
@@ -130,21 +135,21 @@ class SSELSA(TwoStageDetector):
         self, clip: list[tuple[Tensor, DetDataSample]], memory: ReferenceMemory, rescale: bool
     ) -> InstanceData:
         head, key = self.roi_head, clip[0][1]
-        boxes, embedding = self._encode(*clip[0])
+        boxes, embedding = self.encode(*clip[0])
         references = []
-        if head.aggregators and self.test_cfg.get("aggregate", True):
+        if self.aggregates:
             references = [head.as_reference(embedding)]
             if "references" in key:
                 memory.advance(key.previous, key.position, key.references)
                 if key.position in key.references:
                     memory[key.position] = references[0]
                 for image, sample in clip[1:]:
-                    _, other = self._encode(image, sample, head.reference_proposals)
+                    _, other = self.encode(image, sample, head.reference_proposals)
                     memory[sample.position] = head.as_reference(other)
                 references += [memory[position] for position in key.references]
         return head.detect(boxes, embedding, references, key.metainfo, rescale)
 
-    def _encode(
+    def encode(
         self, image: Tensor, sample: DetDataSample, limit: int | None = None
     ) -> tuple[Tensor, Embedding]:
         """One frame's best proposals and their embedding.

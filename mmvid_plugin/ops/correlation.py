@@ -60,9 +60,8 @@ def cosine_distance(a: Tensor, b: Tensor) -> Tensor:
     Eq. 10 as printed minimises the correlation, which would push matching features apart. This has
     the aim that the paper states, and is bounded.
     """
-    return 1 - (F.normalize(a, dim=-1, eps=_MIN_NORM) * F.normalize(b, dim=-1, eps=_MIN_NORM)).sum(
-        -1
-    )
+    a, b = (F.normalize(x, dim=-1, eps=_MIN_NORM) for x in (a, b))
+    return 1 - (a * b).sum(-1)
 
 
 def response_maps(templates: Tensor, features: Tensor) -> Tensor:
