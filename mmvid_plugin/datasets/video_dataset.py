@@ -109,7 +109,7 @@ class VideoDetDataset(BaseDataset):
 
     @force_full_init
     def get_data_info(self, idx: int) -> dict:
-        video, position = self._locate(idx)
+        video, position = self.locate(idx)
         return dict(video[position], sample_idx=idx % len(self))
 
     @force_full_init
@@ -126,7 +126,7 @@ class VideoDetDataset(BaseDataset):
             except AssertionError:
                 read_image(info["img_path"])  # names the frame, if that is what mmcv tripped over
                 raise
-        video, position = self._locate(idx)
+        video, position = self.locate(idx)
         before = int(self.data_list[idx % len(self) - 1]) - video.start
         previous = before if 0 <= before < position else None
         return self.pipeline(dict(video=video, position=position, previous=previous))
@@ -137,7 +137,8 @@ class VideoDetDataset(BaseDataset):
         videos = self.annotations.videos[self.data_list]
         return np.diff(np.flatnonzero(np.diff(videos, prepend=-1, append=-1)))
 
-    def _locate(self, idx: int) -> tuple[VideoView, int]:
+    def locate(self, idx: int) -> tuple[VideoView, int]:
+        """The item's video, and its key frame's position in it."""
         frame = int(self.data_list[idx])
         video = VideoView(self.annotations, self.frames_dir, self.annotations.videos[frame])
         return video, frame - video.start

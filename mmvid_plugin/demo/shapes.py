@@ -29,8 +29,15 @@ OUTLINES = dict(
 )
 
 
-def generate(frames_dir: Path, *, train: int, val: int, frames: int = 30, seed: int = 0) -> Source:
-    """Write the frames of ``train`` + ``val`` videos, and return their labels."""
+def generate(
+    frames_dir: Path, *, train: int, val: int, frames: int = 30, seed: int = 0, defocus: float = 0.0
+) -> Source:
+    """Write the frames of ``train`` + ``val`` videos, and return their labels.
+
+    Args:
+        defocus: also blur each shape in all directions, by a Gaussian whose deviation is this many
+            times the distance that it moves in the frame.
+    """
     names = [
         (split, i) for split, count in dict(train=train, val=val).items() for i in range(count)
     ]
@@ -38,14 +45,16 @@ def generate(frames_dir: Path, *, train: int, val: int, frames: int = 30, seed: 
     for split, i in progress(names, "Generating videos"):
         videos.append(video := Video(f"{split}_{i:03d}", [], split))
         rng = np.random.default_rng([seed, split == "val", i])
-        for t, (image, boxes) in enumerate(render_video(rng, frames)):
+        for t, (image, boxes) in enumerate(render_video(rng, frames, defocus)):
             file = frames_dir / video.name / f"{t:06d}.jpg"
             video.images.append(Image(str(file), WIDTH, HEIGHT, boxes))
             write_jpeg(file, image)
     return Source(list(OUTLINES), videos, frames_dir=frames_dir)
 
 
-def render_video(rng: np.random.Generator, frames: int) -> Iterator[tuple[np.ndarray, list[Box]]]:
+def render_video(
+    rng: np.random.Generator, frames: int, defocus: float = 0.0
+) -> Iterator[tuple[np.ndarray, list[Box]]]:
     blotches = rng.uniform(30, 110, (6, 8, 3)).astype(np.float32)
     background = cv2.resize(blotches, (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC)
     grain = rng.normal(0, 4, (HEIGHT + 16, WIDTH, 3)).astype(np.float32)
@@ -54,7 +63,7 @@ def render_video(rng: np.random.Generator, frames: int) -> Iterator[tuple[np.nda
     shapes = [_Shape(rng, (first_hue + 360 * i / count) % 360) for i in range(count)]
     for t in range(frames):
         image = background.copy()
-        boxes = [Box(s.name, s.step(image, t), track) for track, s in enumerate(shapes)]
+        boxes = [Box(s.name, s.step(image, t, defocus), track) for track, s in enumerate(shapes)]
         for left, width, shade in bars:
             image[:, left : left + width] = shade
         image = image + grain[rng.integers(16) :][:HEIGHT]
@@ -73,7 +82,7 @@ class _Shape:
         self.direction = np.array([np.cos(heading), np.sin(heading)])
         self.top_speed = rng.choice([0.3, 2.0, 24.0], p=[0.2, 0.2, 0.6])  # pixels per frame
 
-    def step(self, image: np.ndarray, t: int) -> tuple[float, float, float, float]:
+    def step(self, image: np.ndarray, t: int, defocus: float) -> tuple[float, float, float, float]:
         """Move, paint the blurred shape, and return the x, y, w, h of the sharp one."""
         speed = self.top_speed * np.sin(self.phase + t / 5) ** 2
         ahead = self.centre + speed * self.direction
@@ -85,12 +94,15 @@ class _Shape:
 
         shifts = np.linspace(-0.5, 0.5, int(speed) + 2)[:, None] * speed * EXPOSURE * self.direction
         poses = outline + shifts[:, None]
-        left, top = corner = poses.min((0, 1)).clip(0).astype(int)
-        right, bottom = poses.max((0, 1)).astype(int) + 2
+        sigma = defocus * speed
+        left, top = corner = (poses.min((0, 1)) - 3 * sigma).clip(0).astype(int)
+        right, bottom = (poses.max((0, 1)) + 3 * sigma).astype(int) + 2
         area = image[top:bottom, left:right]
         cover = np.zeros(area.shape[:2], np.float32)
         for pose in ((poses - corner) * 16).astype(np.int32):
             cover += cv2.fillPoly(np.zeros(cover.shape, np.uint8), [pose], (255,), cv2.LINE_AA, 4)
+        if sigma:
+            cover[:] = cv2.GaussianBlur(cover, (0, 0), sigma, borderType=cv2.BORDER_CONSTANT)
         area += (self.color - area) * (cover / (255 * len(poses)))[..., None]
         x, y, width, height = np.hstack([outline.min(0), np.ptp(outline, axis=0)]).round(2).tolist()
         return x, y, width, height

@@ -12,6 +12,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from ..progress import progress
+from .runner import VideoRunner
 
 _run_numbers = count()
 
@@ -32,7 +33,7 @@ class _ProgressHook(Hook):
         next(self._steps, None)  # running out closes the bar
 
 
-class _QuietRunner(Runner):
+class _QuietRunner(VideoRunner):
     def build_logger(self, *args: Any, **kwargs: Any) -> logging.Logger:
         logger = super().build_logger(*args, **kwargs)
         for handler in logger.handlers:

@@ -1,0 +1,1 @@
+"""Which methods help: `python -m benchmarks.ablation --help`."""

@@ -1,0 +1,114 @@
+"""A finished run's figures: its scores, and what its method does inside the network."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import torch
+from mmdet.registry import DATASETS
+from mmengine import Config
+from mmengine.dataset import pseudo_collate
+from mmengine.registry import init_default_scope
+from torch import Tensor
+from torchvision.ops import box_iou
+
+from mmvid_plugin.annotations import Annotations, read_annotations
+from mmvid_plugin.engine.trained import load_trained
+from mmvid_plugin.evaluation.average_precision import evaluate
+from mmvid_plugin.evaluation.detections import read_detections
+from mmvid_plugin.evaluation.seq_nms import SeqNMS
+from mmvid_plugin.inference import probes
+from mmvid_plugin.models import CorrelationLoss
+
+from .runs import Run
+
+PAIRS = 100
+KEY_FRAMES = 50
+
+
+def measure(run: Run, files: dict[str, Path]) -> dict[str, dict]:
+    """The scores of each mode and of Seq-NMS, and the table's probe."""
+    table = read_annotations(run.data / "val.json")
+    found = {mode: read_detections(file, table) for mode, file in files.items()}
+    found["seq_nms"] = SeqNMS()(found["video"], table.videos)
+    result = {
+        mode: evaluate(table, boxes, "ilsvrc", 0.5).summary() for mode, boxes in found.items()
+    }
+    if run.table.probe:
+        init_default_scope("mmdet")
+        cfg, model, _ = load_trained(run.config_file, run.folder)
+        with torch.no_grad():
+            result["probe"] = dict(cosine=cosine, attention=attention)[run.table.probe](
+                cfg, model, table
+            )
+    return {
+        name: {key: round(value, 5) for key, value in figures.items() if value is not None}
+        for name, figures in result.items()
+    }
+
+
+def _clips(model, table: Annotations, pipeline: list, count: int, test_mode: bool):
+    """``count`` evenly spaced clips of the scored videos, each with all its references."""
+    dataset = DATASETS.build(
+        dict(type="VideoDetDataset", ann_file=str(table.path), pipeline=pipeline)
+        | dict(test_mode=test_mode)
+    )
+    for index in np.unique(np.linspace(0, len(dataset) - 1, count).astype(int)).tolist():
+        video, position = dataset.locate(index)
+        item = dataset.pipeline(dict(video=video, position=position))
+        yield video, model.data_preprocessor(pseudo_collate([item]))
+
+
+def cosine(cfg: Config, model, table: Annotations) -> dict[str, float]:
+    """The cosine distance of an object's features to its own, and to another's, one frame later.
+
+    The second shows whether the loss has made a track's features alike, or all features.
+    """
+    pipeline = [
+        dict(type="PairFrameSampler", gap=1),
+        dict(type="LoadClip"),
+        dict(type="ClipResize", scale=cfg.test_dataloader.dataset.pipeline[1].scale),
+        dict(type="PackClip"),
+    ]
+    distances = defaultdict(list)
+    for _, clip in _clips(model, table, pipeline, PAIRS, test_mode=False):
+        features = model.extract_feat(clip["inputs"])
+        anchors = model.bbox_head.anchors(features)
+        first, second = (sample.gt_instances for sample in clip["data_samples"])
+        partners = dict(same_track=second)
+        if len(second) > 1:
+            partners["other_track"] = second.clone()
+            partners["other_track"].bboxes = second.bboxes.roll(1, 0)
+        for name, partner in partners.items():
+            terms = CorrelationLoss()(features, anchors, [first, partner])
+            distances[name] += [float(terms["cosine_distance"])] * int(terms["tracks"])
+    return {name: float(np.mean(values)) for name, values in distances.items()}
+
+
+def attention(cfg: Config, model, table: Annotations) -> dict[str, float]:
+    """The share of an object's attention to other frames that lands on its own track.
+
+    ``chance`` is the share that uniform attention would put there.
+    """
+    if not model.aggregates:
+        return {}
+    shares, pipeline = [], cfg.test_dataloader.dataset.pipeline
+    for video, clip in _clips(model, table, pipeline, KEY_FRAMES, test_mode=True):
+        found, key = probes.attention(model, clip, limit=10), clip["data_samples"][0].position
+        elsewhere = found.positions != key
+        attended = torch.empty_like(found.positions)
+        for position in found.positions.unique().tolist():
+            in_frame = found.positions == position
+            attended[in_frame] = _tracks(found.boxes[in_frame], video[position])
+        for track, row in zip(_tracks(found.objects.boxes, video[key]), found.shares, strict=True):
+            if track >= 0 and (total := row[elsewhere].sum()) > 0:
+                own = (attended == track)[elsewhere]
+                shares.append((float(row[elsewhere][own].sum() / total), float(own.float().mean())))
+    return dict(zip(("own_track", "chance"), np.mean(shares, 0).tolist(), strict=True))
+
+
+def _tracks(boxes: Tensor, frame: dict) -> Tensor:
+    """The track that each of the (N, 4) boxes overlaps by at least 0.5, or -1."""
+    objects = frame["instances"]
+    iou, best = box_iou(boxes, torch.tensor([o["bbox"] for o in objects])).max(1)
+    return torch.tensor([o["instance_id"] for o in objects])[best].where(iou >= 0.5, -1)
