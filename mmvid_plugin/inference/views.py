@@ -108,7 +108,8 @@ def _response_tile(picture: np.ndarray, response: torch.Tensor, clip: dict) -> n
 
 
 def _region_tile(image: np.ndarray, name: str, mask: torch.Tensor, clip: dict) -> np.ndarray:
-    picture = _captioned(image, name)
+    grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)  # so that all colour is the regions'
+    picture = _captioned(cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR), name)
     palette = np.array([color(i) for i in range(int(mask.max()) + 1)], np.uint8)
     shades = palette[_over_frame(mask, picture, clip).astype(int)]
     return _captioned(cv2.addWeighted(picture, 0.6, shades, 0.4, 0), name)
