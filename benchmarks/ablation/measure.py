@@ -1,6 +1,7 @@
 """A finished run's figures: its scores, and what its method does inside the network."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +14,13 @@ from torch import Tensor
 from torchvision.ops import box_iou
 
 from mmvid_plugin.annotations import Annotations, read_annotations
+from mmvid_plugin.datasets.video_dataset import VideoView
 from mmvid_plugin.engine.trained import load_trained
 from mmvid_plugin.evaluation.average_precision import evaluate
-from mmvid_plugin.evaluation.detections import read_detections
+from mmvid_plugin.evaluation.detections import Detections, read_detections
 from mmvid_plugin.evaluation.seq_nms import SeqNMS
 from mmvid_plugin.inference import probes
-from mmvid_plugin.models import CorrelationLoss
+from mmvid_plugin.models import SSELSA, CorrelationLoss, SiameseSSD
 
 from .runs import Run
 
@@ -37,17 +39,19 @@ def measure(run: Run, files: dict[str, Path]) -> dict[str, dict]:
     if run.table.probe:
         init_default_scope("mmdet")
         cfg, model, _ = load_trained(run.config_file, run.folder)
-        with torch.no_grad():
-            result["probe"] = dict(cosine=cosine, attention=attention)[run.table.probe](
-                cfg, model, table
-            )
+        if run.table.probe == "cosine":
+            result["probe"] = cosine(cfg, model, table)
+        else:
+            result["probe"] = attention(cfg, model, table) | confusions(table, found["video"])
     return {
         name: {key: round(value, 5) for key, value in figures.items() if value is not None}
         for name, figures in result.items()
     }
 
 
-def _clips(model, table: Annotations, pipeline: list, count: int, test_mode: bool):
+def _clips(
+    model: SiameseSSD | SSELSA, table: Annotations, pipeline: list, count: int, test_mode: bool
+) -> Iterator[tuple[VideoView, dict]]:
     """``count`` evenly spaced clips of the scored videos, each with all its references."""
     dataset = DATASETS.build(
         dict(type="VideoDetDataset", ann_file=str(table.path), pipeline=pipeline)
@@ -59,7 +63,8 @@ def _clips(model, table: Annotations, pipeline: list, count: int, test_mode: boo
         yield video, model.data_preprocessor(pseudo_collate([item]))
 
 
-def cosine(cfg: Config, model, table: Annotations) -> dict[str, float]:
+@torch.no_grad()
+def cosine(cfg: Config, model: SiameseSSD, table: Annotations) -> dict[str, float]:
     """The cosine distance of an object's features to its own, and to another's, one frame later.
 
     The second shows whether the loss has made a track's features alike, or all features.
@@ -85,7 +90,7 @@ def cosine(cfg: Config, model, table: Annotations) -> dict[str, float]:
     return {name: float(np.mean(values)) for name, values in distances.items()}
 
 
-def attention(cfg: Config, model, table: Annotations) -> dict[str, float]:
+def attention(cfg: Config, model: SSELSA, table: Annotations) -> dict[str, float]:
     """The share of an object's attention to other frames that lands on its own track.
 
     ``chance`` is the share that uniform attention would put there.
@@ -105,6 +110,19 @@ def attention(cfg: Config, model, table: Annotations) -> dict[str, float]:
                 own = (attended == track)[elsewhere]
                 shares.append((float(row[elsewhere][own].sum() / total), float(own.float().mean())))
     return dict(zip(("own_track", "chance"), np.mean(shares, 0).tolist(), strict=True))
+
+
+def confusions(table: Annotations, found: Detections) -> dict[str, float]:
+    """The share of objects whose best box names another object's class, or one not in the video."""
+    videos, errors = table.videos[table.frames], []
+    for i, (frame, label) in enumerate(zip(table.frames, table.labels, strict=True)):
+        near = found[found.frames == frame]
+        on_it = box_iou(torch.tensor(near.boxes), torch.tensor(table.boxes[i, None]))[:, 0] >= 0.5
+        near = near[on_it.numpy()]
+        guess = near.labels[near.scores.argmax()] if len(near) else label
+        present = guess in table.labels[videos == videos[i]]
+        errors.append((not present, present and guess != label))
+    return dict(zip(("absent_class", "other_class"), np.mean(errors, 0).tolist(), strict=True))
 
 
 def _tracks(boxes: Tensor, frame: dict) -> Tensor:

@@ -10,6 +10,8 @@ PROBES = dict(
     other_track="Distance, other track",
     own_track="Attention on own track, %",
     chance="By chance, %",
+    absent_class="Absent class, %",
+    other_class="Another object's class, %",
 )
 
 
@@ -39,7 +41,7 @@ def _table(table: Table, results: dict[str, dict]) -> str:
             gain = mean(run[mode]["mAP"] for run in runs(row)) - mean_map(table.rows[0])
             cells["Gain"] = f"{100 * gain:+.1f}"
         for name in runs(row)[0].get("probe", ()) if mode == "video" else ():
-            scale, digits = (100, 0) if PROBES[name].endswith("%") else (1, 3)
+            scale, digits = (100, 1) if PROBES[name].endswith("%") else (1, 3)
             cells[PROBES[name]] = spread([scale * run["probe"][name] for run in runs(row)], digits)
         if row.quoted and mode == ("seq_nms" if table.seq_nms else "video"):
             cells["Quoted from the paper"] = " / ".join(map(str, row.quoted))

@@ -23,7 +23,7 @@ class Table:
         data: the name of the data set.
         seq_nms: also show each row after Seq-NMS.
         live: also show the best aggregating row in live mode.
-        probe: the function of ``measure`` that looks inside each model.
+        probe: what to measure inside each model: "cosine" or "attention".
     """
 
     title: str
