@@ -56,11 +56,11 @@ class Run:
         cfg.merge_from_dict({"randomness.seed": self.seed, "work_dir": str(self.folder)})
         cfg.update(val_cfg=None, val_dataloader=None, val_evaluator=None)
         cfg.default_hooks.checkpoint.max_keep_ckpts = 1
-        cfg.merge_from_dict(options)
         total = cfg.auto_scale_lr.base_batch_size
         if total % gpus:
             raise UserError(f"{self.row.name}'s batch of {total} does not divide among {gpus} GPUs")
         cfg.train_dataloader.batch_size = total // gpus
+        cfg.merge_from_dict(options)
         return cfg
 
     def execute(self, cfg: Config, gpus: int) -> dict[str, Path]:

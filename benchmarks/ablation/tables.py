@@ -1,6 +1,6 @@
 """The rows of each table. Within a table, rows differ only in the options that they name."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 CONFIGS = Path(__file__).with_name("configs")
@@ -95,13 +95,20 @@ def _generated() -> list[Table]:
     ]
 
 
-def _real(title: str, data: str) -> list[Table]:
+def _real(title: str, data: str, rcnn_rows: tuple[str, ...]) -> list[Table]:
     ssd = _ssd_rows(CONFIGS / "ssd_real.py")
     rcnn = _rcnn_rows(CONFIGS / "rcnn_real.py", stages=4)
     return [
         Table(f"{title}: SSD", data, (ssd["ssd"], ssd["siamese-ssd"]), probe="cosine"),
-        Table(f"{title}: Faster R-CNN", data, (rcnn["still"], rcnn["full"])),
+        Table(f"{title}: Faster R-CNN", data, tuple(rcnn[name] for name in rcnn_rows)),
     ]
+
+
+def _davis_longer() -> Table:
+    rcnn, longer = _rcnn_rows(CONFIGS / "rcnn_real.py", stages=4), {"train_cfg.max_iters": 1500}
+    rows = (rcnn["still"], rcnn["full"])
+    rows = tuple(replace(r, name=f"{r.name}-longer", options=r.options | longer) for r in rows)
+    return Table("DAVIS 2016: Faster R-CNN, trained three times as long", "davis", rows)
 
 
 def _papers(title: str, quoted: dict[str, tuple[float, ...]], seq_nms: bool = False) -> Table:
@@ -111,8 +118,9 @@ def _papers(title: str, quoted: dict[str, tuple[float, ...]], seq_nms: bool = Fa
 
 TABLES = [
     *_generated(),
-    *_real("PETS 2009", "pets"),
-    *_real("DAVIS 2016", "davis"),
+    *_real("PETS 2009", "pets", ("still", "full")),
+    *_real("DAVIS 2016", "davis", ("still", "drconv", "selsa", "full")),
+    _davis_longer(),
     _papers(
         "ImageNet VID: Siamese SSD (the paper scores a subsample, after Seq-NMS)",
         {

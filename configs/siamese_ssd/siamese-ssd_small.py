@@ -21,6 +21,8 @@ model = dict(
         level_paddings=(1, 1),
         l2_norm_scale=None,
     ),
+    # With the paper's weights of 1, a small network makes all objects alike and loses accuracy.
+    loss_correlation=dict(center_weight=0.1, coordinate_weight=0.1),
     bbox_head=dict(
         in_channels=channels,
         anchor_generator=dict(
