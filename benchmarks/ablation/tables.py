@@ -1,6 +1,6 @@
 """The rows of each table. Within a table, rows differ only in the options that they name."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 CONFIGS = Path(__file__).with_name("configs")
@@ -64,6 +64,8 @@ def _rcnn_rows(config: Path, stages: int) -> dict[str, Row]:
         "model.backbone.type": "DynamicResNet",
         "model.backbone.dcn": dict(type="DRConv", num_regions=4),
         "model.backbone.stage_with_dcn": (False, True, True, True)[:stages],
+        # At AdamW's full rate, the generated filters spoil the pretrained ones that they add to.
+        "optim_wrapper.paramwise_cfg.custom_keys.regions.lr_mult": 0.1,
     }
     product = attention(dict(type="SSIMSimilarity"))
     additive = attention(dict(type="AdditiveSSIMSimilarity", beta=5.0))
@@ -95,20 +97,18 @@ def _generated() -> list[Table]:
     ]
 
 
-def _real(title: str, data: str, rcnn_rows: tuple[str, ...]) -> list[Table]:
+def _real(title: str, data: str) -> list[Table]:
+    def gentle(row: Row) -> Row:
+        options = row.options | {"optim_wrapper.paramwise_cfg.custom_keys.backbone.lr_mult": 0.1}
+        return Row(f"{row.name}-gentle", f"{row.title}, slow backbone", row.config, options)
+
     ssd = _ssd_rows(CONFIGS / "ssd_real.py")
     rcnn = _rcnn_rows(CONFIGS / "rcnn_real.py", stages=4)
+    ssd_rows = (ssd["ssd"], ssd["siamese-ssd"], gentle(ssd["siamese-ssd"]))
     return [
-        Table(f"{title}: SSD", data, (ssd["ssd"], ssd["siamese-ssd"]), probe="cosine"),
-        Table(f"{title}: Faster R-CNN", data, tuple(rcnn[name] for name in rcnn_rows)),
+        Table(f"{title}: SSD", data, ssd_rows, probe="cosine"),
+        Table(f"{title}: Faster R-CNN", data, (rcnn["still"], rcnn["full"], gentle(rcnn["still"]))),
     ]
-
-
-def _davis_longer() -> Table:
-    rcnn, longer = _rcnn_rows(CONFIGS / "rcnn_real.py", stages=4), {"train_cfg.max_iters": 1500}
-    rows = (rcnn["still"], rcnn["full"])
-    rows = tuple(replace(r, name=f"{r.name}-longer", options=r.options | longer) for r in rows)
-    return Table("DAVIS 2016: Faster R-CNN, trained three times as long", "davis", rows)
 
 
 def _papers(title: str, quoted: dict[str, tuple[float, ...]], seq_nms: bool = False) -> Table:
@@ -118,9 +118,8 @@ def _papers(title: str, quoted: dict[str, tuple[float, ...]], seq_nms: bool = Fa
 
 TABLES = [
     *_generated(),
-    *_real("PETS 2009", "pets", ("still", "full")),
-    *_real("DAVIS 2016", "davis", ("still", "drconv", "selsa", "full")),
-    _davis_longer(),
+    *_real("PETS 2009", "pets"),
+    *_real("DAVIS 2016", "davis"),
     _papers(
         "ImageNet VID: Siamese SSD (the paper scores a subsample, after Seq-NMS)",
         {
