@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from benchmarks.ablation.__main__ import parse
 from mmvid_plugin.cli import build_parser
 from mmvid_plugin.config_files import shipped_configs
 
@@ -22,6 +23,8 @@ def test_commands_and_links(page):
     for command in re.findall(r"^(?:\w+=\S+ )?mmvid (.*)", text, re.M):
         args = build_parser().parse_args(shlex.split(command, comments=True))
         assert getattr(args, "config", None) in (None, *shipped_configs())
+    for command in re.findall(r"^python -m benchmarks.ablation(.*)", text, re.M):
+        assert parse(shlex.split(command)).seeds
     for link in re.findall(r"\]\(([^)#]+)", text):
         assert (page.parent / link).exists(), link
     for path in re.findall(r"`((?:ops|models)/\w+\.py)`", text):

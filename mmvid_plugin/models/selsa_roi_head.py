@@ -82,7 +82,7 @@ class SSELSARoIHead(StandardRoIHead):
         aggregate: False builds no attention, which leaves a still Faster R-CNN.
         num_heads: of the attention.
         normalize: normalise each head's queries and keys, which the papers do not. Without it,
-            AdamW grows the logits until each RoI attends to a single other one. Trained attention
+            AdamW can grow the logits until each RoI attends to a single other one. Trained attention
             weights keep the setting that they were trained with.
         similarity: None for SELSA; ``SSIMSimilarity`` or ``AdditiveSSIMSimilarity`` for S-SELSA.
             It is computed once from the RoI features, for all blocks and heads.
