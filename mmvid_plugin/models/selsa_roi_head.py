@@ -82,8 +82,8 @@ class SSELSARoIHead(StandardRoIHead):
         aggregate: False builds no attention, which leaves a still Faster R-CNN.
         num_heads: of the attention.
         normalize: normalise each head's queries and keys, which the papers do not. Without it,
-            AdamW can grow the logits until each RoI attends to a single other one. Trained attention
-            weights keep the setting that they were trained with.
+            AdamW can grow the logits until each RoI attends to a single other one. Trained
+            attention weights keep the setting that they were trained with.
         similarity: None for SELSA; ``SSIMSimilarity`` or ``AdditiveSSIMSimilarity`` for S-SELSA.
             It is computed once from the RoI features, for all blocks and heads.
         reference_proposals: attend to only this many of each frame's best proposals.
