@@ -125,9 +125,9 @@ class VideoInferencer:
                     position, time, found.labels, found.scores, found.bboxes, self.classes, image
                 )
 
-    def clip_at(self, frames: FrameSource, position: int) -> dict:
-        """The model's preprocessed input for one frame, with all of that frame's references."""
-        video: list = [None] * frames.count()
+    def clip_at(self, frames: FrameSource, position: int, count: int) -> dict:
+        """The model's preprocessed input for one of ``count`` frames, with all its references."""
+        video: list = [None] * count
         wanted = {position, *(self._sampler.references(video, position) if self._sampler else ())}
         for p, image in zip(sorted(wanted), frames.pick(wanted), strict=True):
             video[p] = dict(img=image)

@@ -26,7 +26,7 @@ def draw_views(
     position = (count - 1) // 2 if position is None else position
     if not 0 <= position < count:
         raise UserError(f"there is no frame {position}: the video has frames 0 to {count - 1}")
-    clip = inferencer.clip_at(frames, position)
+    clip = inferencer.clip_at(frames, position, count)
     pictures: dict[str, Sequence[Sequence[np.ndarray]]] = {}
     if getattr(model, "aggregates", False):
         found = probes.attention(model, clip, MAX_OBJECTS)
@@ -34,7 +34,7 @@ def draw_views(
     if isinstance(model, SiameseSSD):
         if position == count - 1:
             raise UserError(f"a response map needs the next frame, and {position} is the last")
-        next_clip = inferencer.clip_at(frames, position + 1)
+        next_clip = inferencer.clip_at(frames, position + 1, count)
         objects, maps = probes.responses(model, clip, next_clip, MAX_OBJECTS)
         image, next_image = frames.pick({position, position + 1})
         pictures["responses"] = [

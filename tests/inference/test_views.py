@@ -28,7 +28,7 @@ def test_attention_shares_are_the_softmax_worked_by_hand(shapes, selsa_run):
     for block in head.aggregators:  # then the second block's input needs no attention
         block.output.weight.zero_()
         block.output.bias.zero_()
-    clip = inferencer.clip_at(open_frames(shapes / "frames/val_000"), 2)
+    clip = inferencer.clip_at(open_frames(shapes / "frames/val_000"), 2, count=6)
     found = probes.attention(model, clip, limit=2)
 
     frames = zip(clip["inputs"].split(1), clip["data_samples"], strict=True)
@@ -51,7 +51,7 @@ def test_attention_shares_are_the_softmax_worked_by_hand(shapes, selsa_run):
 def test_a_response_peaks_where_the_object_has_moved(shapes, ssd_run):
     inferencer = VideoInferencer(TINY_SSD, ssd_run)
     frames = open_frames(shapes / "frames/val_000")
-    clip = inferencer.clip_at(frames, 0)
+    clip = inferencer.clip_at(frames, 0, count=6)
     objects, same = probes.responses(inferencer.model, clip, clip, limit=1)
     shift = 32 if objects.boxes[0, 0] < 140 else -32  # of the input's pixels, away from the edge
     moved = dict(clip, inputs=clip["inputs"].roll(shift, 3))
