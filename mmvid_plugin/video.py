@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import av
 import cv2
 import numpy as np
+from packaging.version import Version
 from PIL import Image
 
 from .errors import DamagedFrameError, UserError
@@ -18,6 +19,10 @@ from .files import StrPath
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".wmv"}
 DEFAULT_RATE = Fraction(25)
+# Before 19, which needs Python 3.11, PyAV refuses a video whose tags are not UTF-8.
+_ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if Version(av.__version__).major < 19 else {}
+)
 
 
 class Frame(NamedTuple):
@@ -48,7 +53,8 @@ class VideoFile:
         self.path = Path(path)
         with self._open() as container:
             stream = container.streams.video[0]
-            self.rate = Fraction(stream.average_rate or stream.guessed_rate or DEFAULT_RATE)
+            rate = stream.average_rate or stream.guessed_rate or DEFAULT_RATE
+            self.rate = Fraction(rate.numerator, rate.denominator)
             self.expected_count: int | None = stream.frames or None
 
     def __iter__(self) -> Iterator[Frame]:
@@ -56,8 +62,10 @@ class VideoFile:
         for frame in self._decode():
             if start is None:
                 start = frame.time or 0.0
-            stamped = frame.time is not None and frame.time - start > time
-            time = frame.time - start if stamped else time + 1 / float(self.rate)
+            if frame.time is not None and frame.time - start > time:
+                time = frame.time - start
+            else:
+                time += 1 / float(self.rate)
             yield Frame(_upright(frame), time)
 
     def count(self) -> int:
@@ -72,9 +80,7 @@ class VideoFile:
         try:
             # An absolute path, and no other protocol: neither a name nor a playlist opens a URL.
             container = av.open(
-                str(self.path.absolute()),
-                options={"protocol_whitelist": "file"},
-                metadata_errors="replace",
+                str(self.path.absolute()), "r", options={"protocol_whitelist": "file"}, **_ANY_TAGS
             )
         except av.FFmpegError as error:
             raise UserError(f"{self.path} is not a readable video: {error.strerror}") from None
@@ -97,7 +103,7 @@ class VideoFile:
                         end = max(
                             end, float((packet.pts + (packet.duration or 0)) * packet.time_base)
                         )
-                    if packet.stream.index != stream.index:
+                    if packet.stream is not stream:
                         continue
                     if packet.is_corrupt:
                         raise damaged()

@@ -118,8 +118,9 @@ def write_video(path, images, *, codec="png", pix_fmt="rgb24", milliseconds=None
     """Lossless by default, at 10 frames a second."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, 10)
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt, stream.codec_context.time_base = pix_fmt, Fraction(1, 1000)
+        encoder = stream.codec_context
+        encoder.height, encoder.width = images[0].shape[:2]
+        encoder.pix_fmt, encoder.time_base = pix_fmt, Fraction(1, 1000)
         if rotation:
             stream.set_display_rotation(rotation)
         for i, image in enumerate(images):

@@ -23,20 +23,21 @@ class VideoWriter:
         except ValueError:
             self._container.close()
             raise UserError("this build of PyAV cannot write H.264; pass --no-video") from None
-        self._stream.options = {"preset": "superfast", "crf": "23"}
         codec = self._stream.codec_context
+        codec.options = {"preset": "superfast", "crf": "23"}
         codec.pix_fmt, codec.time_base = "yuv420p", _TICK
         codec.colorspace, codec.color_range = _BT601, _LIMITED_RANGE
         self._last_tick = -1
 
     def write(self, image: np.ndarray, time: float) -> None:
+        codec = self._stream.codec_context
         height, width = image.shape[:2]
         if height % 2 or width % 2:  # this pixel format needs even sides
             image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
         if self._last_tick < 0:
-            self._stream.height, self._stream.width = image.shape[:2]
+            codec.height, codec.width = image.shape[:2]
         frame = av.VideoFrame.from_ndarray(image, format="bgr24")
-        frame = frame.reformat(self._stream.width, self._stream.height, "yuv420p")
+        frame = frame.reformat(codec.width, codec.height, "yuv420p")
         frame.pts = self._last_tick = max(round(time / _TICK), self._last_tick + 1)
         frame.time_base = _TICK
         self._encode(frame)
