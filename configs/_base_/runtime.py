@@ -9,7 +9,7 @@ default_hooks = dict(
     freeze=dict(type="FreezeHook"),
     logger=dict(type="LoggerHook", interval=50),
     checkpoint=dict(type="AtomicCheckpointHook", by_epoch=False, interval=5000, max_keep_ckpts=3),
-    visualization=dict(type="DetVisualizationHook"),
+    visualization=dict(type="VideoVisualizationHook"),
 )
 visualizer = dict(
     type="DetLocalVisualizer", name="visualizer", vis_backends=[dict(type="LocalVisBackend")]

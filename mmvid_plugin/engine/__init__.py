@@ -9,6 +9,7 @@ from .hooks import FiniteLossHook, SetupCheckHook
 from .memory_hook import ReferenceMemoryHook
 from .runner import VideoRunner
 from .train_loop import ResumableTrainLoop
+from .visualization_hook import VideoVisualizationHook
 
 __all__ = [
     "AtomicCheckpointHook",
@@ -18,5 +19,6 @@ __all__ = [
     "ResumableTrainLoop",
     "SetupCheckHook",
     "VideoRunner",
+    "VideoVisualizationHook",
     "checkpoints",
 ]

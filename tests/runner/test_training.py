@@ -155,7 +155,11 @@ def test_mmdets_test_flags(mmvid, refused, request, shapes, name):
     model = dict(ssd=TINY_SSD, selsa=TINY_SELSA)[name], request.getfixturevalue(f"{name}_run")
     mmvid("test", "--show-dir", "drawn", *model, "--data", shapes, "--out", "found.pkl")
     assert len(pickle.loads(Path("found.pkl").read_bytes())) == 12
-    assert len(list(Path("work_dirs", model[0], "test").glob("*/drawn/*.jpg"))) == 6
+    (drawn,) = Path("work_dirs", model[0], "test").glob("*/drawn")
+    frames = [Path(image["file_name"]) for image in load(shapes / "val.json")["images"]]
+    assert {p.relative_to(drawn).parts for p in drawn.rglob("*.jpg")} == {
+        frame.parts[-2:] for frame in frames
+    }
     if name == "ssd":
         assert "ilsvrc/mAP" in mmvid("test", *model, "--data", shapes, "--tta").out
     else:
