@@ -32,7 +32,7 @@ from mmvid_plugin.inference.outputs import write_outputs
 from mmvid_plugin.inference.video_writer import VideoWriter
 from mmvid_plugin.models import DRConv, ReferenceMemory
 from mmvid_plugin.models.frozen import freeze
-from mmvid_plugin.video import DEFAULT_RATE, open_frames
+from mmvid_plugin.video import DEFAULT_RATE, SQUARE, open_frames
 
 RESIDENT_AT_START = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024  # the libraries
 FRAME = (576, 1008)
@@ -220,7 +220,7 @@ def infer_720p(setting: Setting, whole_command: bool) -> Steps:
     with TemporaryDirectory() as name:
         folder, model = Path(name), _trained_like_ssd(setting, stock=False)
         torch.save(model.state_dict(), folder / "weights.pth")
-        with closing(VideoWriter(folder / "clip.mp4", DEFAULT_RATE)) as writer:
+        with closing(VideoWriter(folder / "clip.mp4", DEFAULT_RATE, SQUARE)) as writer:
             for t, (image, _) in enumerate(render_video(np.random.default_rng(0), 30)):
                 writer.write(cv2.resize(image, (1280, 720)), t / 25)
         detect = VideoInferencer(

@@ -19,6 +19,7 @@ from .files import StrPath
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".wmv"}
 DEFAULT_RATE = Fraction(25)
+SQUARE = Fraction(1)
 # Before 19, which needs Python 3.11, PyAV refuses a video whose tags are not UTF-8.
 _ANY_TAGS: dict[str, Any] = (
     {"metadata_errors": "replace"} if Version(av.__version__).major < 19 else {}
@@ -35,6 +36,7 @@ class FrameSource(Protocol):
     """Frames that can be read any number of times, always from the start."""
 
     rate: Fraction
+    pixel_aspect: Fraction  # the width over the height of an upright frame's pixel, as shown
     expected_count: int | None  # for progress bars; it may be wrong
 
     def __iter__(self) -> Iterator[Frame]: ...
@@ -54,8 +56,12 @@ class VideoFile:
         with self._open() as container:
             stream = container.streams.video[0]
             rate = stream.average_rate or stream.guessed_rate or DEFAULT_RATE
+            aspect = stream.sample_aspect_ratio or SQUARE
             self.rate = Fraction(rate.numerator, rate.denominator)
+            self.pixel_aspect = Fraction(aspect.numerator, aspect.denominator)
             self.expected_count: int | None = stream.frames or None
+        if self.pixel_aspect != SQUARE and _quarter_turns(next(self._decode())) % 2:
+            self.pixel_aspect = 1 / self.pixel_aspect
 
     def __iter__(self) -> Iterator[Frame]:
         start, time = None, -1 / float(self.rate)
@@ -131,6 +137,7 @@ class ImageFiles:
     """Image files as a video, at the default frame rate."""
 
     rate = DEFAULT_RATE
+    pixel_aspect = SQUARE
 
     def __init__(self, paths: list[Path]) -> None:
         self.paths = paths
@@ -218,4 +225,8 @@ def write_jpeg(path: Path, image: np.ndarray) -> None:
 
 def _upright(frame: av.VideoFrame) -> np.ndarray:
     image = frame.to_ndarray(format="bgr24")
-    return np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90)))
+    return np.ascontiguousarray(np.rot90(image, _quarter_turns(frame)))
+
+
+def _quarter_turns(frame: av.VideoFrame) -> int:
+    return round(frame.rotation / 90)

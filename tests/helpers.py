@@ -114,13 +114,16 @@ def read_jsonl(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
 
 
-def write_video(path, images, *, codec="png", pix_fmt="rgb24", milliseconds=None, rotation=0):
+def write_video(
+    path, images, *, codec="png", pix_fmt="rgb24", milliseconds=None, rotation=0, pixel_aspect=1
+):
     """Lossless by default, at 10 frames a second."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, 10)
         encoder = stream.codec_context
         encoder.height, encoder.width = images[0].shape[:2]
         encoder.pix_fmt, encoder.time_base = pix_fmt, Fraction(1, 1000)
+        encoder.sample_aspect_ratio = Fraction(pixel_aspect)
         if rotation:
             stream.set_display_rotation(rotation)
         for i, image in enumerate(images):

@@ -43,7 +43,8 @@ def write_outputs(
         writer = None
         if video:
             video_path = stack.enter_context(atomic_path(out / "video.mp4"))
-            writer = stack.enter_context(closing(VideoWriter(video_path, frames.rate)))
+            writer = VideoWriter(video_path, frames.rate, frames.pixel_aspect)
+            stack.enter_context(closing(writer))
         lines = stack.enter_context(lines_path.open("wb"))
 
         def write(result: FrameResult) -> None:

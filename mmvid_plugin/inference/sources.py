@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from ..errors import UserError
-from ..video import DEFAULT_RATE, Frame, ImageFiles
+from ..video import DEFAULT_RATE, SQUARE, Frame, ImageFiles
 
 
 class Camera:
@@ -21,6 +21,7 @@ class Camera:
         if not self._capture.isOpened():
             raise UserError(f"cannot open camera {index}")
         self.rate = DEFAULT_RATE  # nominal; each frame carries the time at which it was read
+        self.pixel_aspect = SQUARE
         self.expected_count = None
         self._running = True
 

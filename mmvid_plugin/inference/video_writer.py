@@ -16,7 +16,7 @@ _BT601, _LIMITED_RANGE = 6, 1  # FFmpeg's numbers for what its converter produce
 class VideoWriter:
     """Frames keep their own times. All are scaled to the size of the first."""
 
-    def __init__(self, path: Path, rate: Fraction) -> None:
+    def __init__(self, path: Path, rate: Fraction, pixel_aspect: Fraction) -> None:
         self._container = av.open(str(path.absolute()), "w", options={"movflags": "faststart"})
         try:
             self._stream = self._container.add_stream("libx264", rate.limit_denominator(1001))
@@ -27,6 +27,7 @@ class VideoWriter:
         codec.options = {"preset": "superfast", "crf": "23"}
         codec.pix_fmt, codec.time_base = "yuv420p", _TICK
         codec.colorspace, codec.color_range = _BT601, _LIMITED_RANGE
+        codec.sample_aspect_ratio = pixel_aspect
         self._last_tick = -1
 
     def write(self, image: np.ndarray, time: float) -> None:

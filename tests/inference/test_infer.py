@@ -148,6 +148,15 @@ def test_a_rotation_tag_gives_upright_frames(degrees, corner):
     assert frame.image[corner].tolist() == [255] * 3
 
 
+@pytest.mark.parametrize(("rotation", "shown"), [(0, 128 / 48), (90, 48 / 128), (180, 128 / 48)])
+def test_a_video_with_wide_pixels_keeps_its_shape(infer, rotation, shown):
+    if rotation and not hasattr(av.VideoStream, "set_display_rotation"):
+        pytest.skip("this PyAV cannot write the tag")
+    infer(write_video("clip.mov", grey_frames(2, (48, 64)), rotation=rotation, pixel_aspect=2))
+    with av.open("out/video.mp4") as container:
+        assert float(container.streams.video[0].display_aspect_ratio) == pytest.approx(shown)
+
+
 def test_a_header_with_the_wrong_frame_count(infer, selsa_run):
     data = bytearray(
         write_video("clip.avi", grey_frames(3), codec="mjpeg", pix_fmt="yuvj420p").read_bytes()

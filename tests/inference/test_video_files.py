@@ -56,7 +56,7 @@ def test_a_title_in_latin_1(name):
 @pytest.mark.filterwarnings("error::DeprecationWarning")
 def test_a_copy_needs_nothing_that_pyav_has_deprecated():
     source = open_frames(write_film("film.mp4", 5))
-    with closing(VideoWriter(Path("copy.mp4"), source.rate)) as writer:
+    with closing(VideoWriter(Path("copy.mp4"), source.rate, source.pixel_aspect)) as writer:
         for frame in source:
             writer.write(*frame)
     assert brightness(open_frames("copy.mp4")) == pytest.approx(brightness(source), abs=LOSS)
