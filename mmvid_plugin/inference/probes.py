@@ -90,16 +90,12 @@ def responses(
     features, next_features = (model.extract_feat(c["inputs"]) for c in (clip, next_clip))
     boxes = (found.bboxes * _scale(sample, found.bboxes))[None]
     size = model.loss_correlation.template_size if model.loss_correlation else 3
-    fits, levels = [], []
-    for maps, next_maps, anchors in zip(
-        features, next_features, model.bbox_head.anchors(features), strict=True
-    ):
-        fit, cells = correlation.best_cells(boxes, anchors, len(anchors) // maps[0, 0].numel())
-        fits.append(fit[0])
-        levels.append(
-            correlation.response_maps(correlation.windows_at(maps, cells, size), next_maps)
-        )
-    return objects, [levels[level][0, i] for i, level in enumerate(torch.stack(fits).argmax(0))]
+    levels, cells = correlation.best_places(boxes, features, model.bbox_head.anchors(features))
+    by_level = [
+        correlation.response_maps(correlation.windows_at(maps, level_cells, size), next_maps)
+        for maps, next_maps, level_cells in zip(features, next_features, cells, strict=True)
+    ]
+    return objects, [by_level[level][0, i] for i, level in enumerate(levels[0])]
 
 
 @torch.no_grad()

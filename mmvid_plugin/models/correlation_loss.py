@@ -71,16 +71,12 @@ class CorrelationLoss(nn.Module):
 
         # Every object is measured on every level and one is then chosen, so that no shape depends
         # on the data. That costs little beside the backbone.
-        fits, terms = [], []
         with full_precision(boxes):
-            for maps, level_anchors in zip(features, anchors, strict=True):
-                per_cell = len(level_anchors) // maps.shape[-2:].numel()
-                fit, cells = ops.best_cells(boxes, level_anchors, per_cell)
-                fits.append(fit)
-                terms.append(self._level_terms(maps.float(), cells))
+            levels, cells = ops.best_places(boxes, features, anchors)
+            terms = [self._level_terms(f.float(), c) for f, c in zip(features, cells, strict=True)]
 
         # Levels differ in channels and grid, so the first frame's best level serves both frames.
-        level, next_level = torch.stack(fits).argmax(0).chunk(2)
+        level, next_level = levels.chunk(2)
         values = {
             name: torch.stack([t[name] for t in terms]).gather(0, level[None])[0]
             for name in terms[0]

@@ -4,6 +4,8 @@ B counts frame pairs, and K objects a frame after padding. A feature map is (B, 
 a place on it, numbered y * W + x.
 """
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -40,6 +42,18 @@ def best_cells(boxes: Tensor, anchors: Tensor, anchors_per_cell: int) -> tuple[T
     offsets = offsets - (cell_anchors[:, :2] + cell_anchors[:, 2:]) / 2
     fit, cell = (fits - 1e-6 * offsets.norm(dim=-1)).max(-1)
     return fit, cell
+
+
+def best_places(
+    boxes: Tensor, features: Sequence[Tensor], anchors: Sequence[Tensor]
+) -> tuple[Tensor, tuple[Tensor, ...]]:
+    """The (B, K) level that fits each of the (B, K, 4) boxes best, and its cell on every level."""
+    places = (
+        best_cells(boxes, level_anchors, len(level_anchors) // maps.shape[-2:].numel())
+        for maps, level_anchors in zip(features, anchors, strict=True)
+    )
+    fits, cells = zip(*places, strict=True)
+    return torch.stack(fits).argmax(0), cells
 
 
 def windows_at(features: Tensor, cells: Tensor, size: int) -> Tensor:
