@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -78,7 +79,8 @@ class VideoFile:
         return sum(1 for _ in self._decode())
 
     def pick(self, positions: set[int]) -> Iterator[np.ndarray]:
-        return (_upright(frame) for i, frame in enumerate(self._decode()) if i in positions)
+        frames = islice(self._decode(), max(positions, default=-1) + 1)
+        return (_upright(frame) for i, frame in enumerate(frames) if i in positions)
 
     def _open(self) -> av.container.InputContainer:
         if not self.path.is_file():
