@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from benchmarks.ablation.__main__ import main
-from benchmarks.ablation.measure import confusions
+from benchmarks.ablation.measure import by_company, confusions
 from benchmarks.ablation.report import report
 from benchmarks.ablation.runs import Run
 from benchmarks.ablation.tables import TABLES
@@ -50,6 +50,21 @@ def test_confusions_of_a_worked_case():
         ]
     )
     assert confusions(table, found) == dict(absent_class=1 / 5, other_class=2 / 5)
+
+
+def test_scores_by_company_of_a_worked_case():
+    cat, other_cat = ("cat", 1, (0, 0, 10, 10)), ("cat", 2, (50, 0, 10, 10))
+    dog = ("dog", 2, (50, 0, 10, 10))
+    table = read_annotations(save(cocovid([[[cat, dog]], [[cat, other_cat], [cat, other_cat]]])))
+    left, right = [0, 0, 10, 10], [50, 0, 60, 10]
+    found = Detections.from_frames(
+        [
+            (0, [0, 0], [left, right], [0.9, 0.8]),  # AP is 1 for cats and 0 for dogs
+            (1, [0, 0], [left, right], [0.5, 0.5]),  # three of four cats, below that false box
+            (2, [0], [left], [0.5]),
+        ]
+    )
+    assert by_company(table, found) == dict(one_class=3 / 4, several_classes=1 / 2)
 
 
 def test_the_docs_show_the_stored_results():

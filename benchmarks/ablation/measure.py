@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,8 @@ def measure(run: Run, files: dict[str, Path]) -> dict[str, dict]:
         if run.table.probe == "cosine":
             result["probe"] = cosine(cfg, model, table)
         else:
-            result["probe"] = attention(cfg, model, table) | confusions(table, found["video"])
+            errors = confusions(table, found["video"]) | by_company(table, found["video"])
+            result["probe"] = attention(cfg, model, table) | errors
     return {
         name: {key: round(value, 5) for key, value in figures.items() if value is not None}
         for name, figures in result.items()
@@ -123,6 +125,16 @@ def confusions(table: Annotations, found: Detections) -> dict[str, float]:
         present = guess in table.labels[videos == videos[i]]
         errors.append((not present, present and guess != label))
     return dict(zip(("absent_class", "other_class"), np.mean(errors, 0).tolist(), strict=True))
+
+
+def by_company(table: Annotations, found: Detections) -> dict[str, float]:
+    """The mAP on the videos whose objects are all of one class, and on the others."""
+    videos, _ = np.unique([table.videos[table.frames], table.labels], axis=1)
+    one_class = np.bincount(videos)[table.videos] == 1
+    return {
+        name: evaluate(replace(table, labeled=frames), found).summary()["mAP"]
+        for name, frames in dict(one_class=one_class, several_classes=~one_class).items()
+    }
 
 
 def _tracks(boxes: Tensor, frame: dict) -> Tensor:

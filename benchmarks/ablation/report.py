@@ -12,6 +12,8 @@ PROBES = dict(
     chance="By chance, %",
     absent_class="Absent class, %",
     other_class="Another object's class, %",
+    one_class="mAP, one class, %",
+    several_classes="mAP, several classes, %",
 )
 
 
