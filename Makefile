@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test test-gpu lint
+.PHONY: install demo test test-all test-gpu lint
 
 install: $(READY)
 
@@ -19,8 +19,13 @@ demo: $(READY)
 	$(BIN)/mmvid demo
 
 # One thread for each worker uses the cores better than threads do.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
+
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) --dist loadfile -m 'not slow'
+
+test-all: test
+	$(PYTEST) --dist worksteal -m slow
 
 test-gpu: $(READY)
 	$(BIN)/python -m pytest tests/test_devices.py

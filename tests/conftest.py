@@ -11,6 +11,33 @@ from mmvid_plugin.demo.shapes import generate
 
 from .helpers import TINY_SELSA, TINY_SSD, run_command, train
 
+# `make test` leaves out the tests whose ids hold one of these, and `make test-all` runs them.
+SLOW = (
+    "test_distributed.py",
+    "test_mmdet_models.py",
+    "test_a_run_killed_ten_times",
+    "test_mmdets_own_scripts",
+    "test_the_demo_learns",
+    "test_the_small_model_on_imagenet_vid",
+    "test_the_whole_imagenet_vid",
+    "test_imagenet_vid_scores",
+    "test_each_row_is_what_test_and_eval_give",
+    "test_mmdets_detectors_train_on_two_ranks",
+    "test_sigkill_and_then_torchrun",
+    "test_rtsp_keeps_the_cameras_times",
+    "test_a_training_step_and_a_test_step[selsa_x101",
+    "test_a_training_step_and_a_test_step[siamese-ssd_vgg16_",
+)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: left out of `make test`, and run by `make test-all`")
+
+
+def pytest_itemcollected(item):
+    if any(part in item.nodeid for part in SLOW):
+        item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(autouse=True)
 def _clean_start(tmp_path, monkeypatch):
