@@ -6,9 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .products import matmul
+from .products import matmul, suits_onednn
 
-_CACHE_FLOATS = 1 << 21
+_CACHE_FLOATS = 1 << 21  # how many logits a CPU's cache holds
 
 
 def normalize_heads(x: Tensor, heads: int) -> Tensor:
@@ -46,14 +46,15 @@ def attend(
     Args:
         queries: (N, D).
         keys, values: (M, D). With M = 0 the result is zero.
-        adjust: maps the (any heads, N, M) logits to new ones.
+        adjust: maps the (H, N, M) logits of any H heads to new ones.
 
     Returns:
         (N, D).
     """
     q, k, v = (_split_heads(x, heads) for x in (queries, keys, values))
     pairs = len(queries) * len(keys)
-    if adjust is None and pairs:
+    # torch's fused kernel saves memory in training, but its products on a CPU are MKL's.
+    if adjust is None and pairs and (q.requires_grad or not suits_onednn(q, k.mT)):
         mixed = F.scaled_dot_product_attention(q[None], k[None], v[None])[0]
     else:
         # A CPU is faster on a few heads at a time, whose logits stay in its cache.

@@ -12,7 +12,8 @@ import torch
 from llvmlite.binding import get_host_cpu_features
 from torch import Tensor
 
-_WORTH_IT = 1 << 24  # multiplications; oneDNN compiles a kernel for each new shape
+# oneDNN compiles a kernel for each new shape, which does not pay off for smaller products.
+_MIN_MULTIPLICATIONS = 1 << 24
 
 
 def is_exporting() -> bool:
@@ -52,12 +53,16 @@ def compute_dtype(x: Tensor) -> torch.dtype:
     return (empty @ empty).dtype
 
 
+def suits_onednn(a: Tensor, b: Tensor) -> bool:
+    """Whether ``matmul`` gives ``a @ b`` to oneDNN: it is large, in float32 and on a CPU."""
+    if not has_onednn(a, a.dtype) or a.shape[-2] * a.shape[-1] * b.shape[-1] < _MIN_MULTIPLICATIONS:
+        return False
+    return compute_dtype(a) == b.dtype == torch.float32
+
+
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     """``a @ b`` for (..., N, K) and (..., K, M) with the same leading sizes."""
-    if is_exporting():
-        return a @ b
-    large = a.shape[-2] * a.shape[-1] * b.shape[-1] >= _WORTH_IT
-    if not (large and compute_dtype(a) == b.dtype == torch.float32 and has_onednn(a, a.dtype)):
+    if not suits_onednn(a, b):
         return a @ b
     if a.ndim == 2:
         return _Product.apply(a, b)

@@ -32,7 +32,10 @@ def test_large_products(batch, transposed):
 
 def test_attention_in_chunks_of_heads():
     q, (k, v) = torch.randn(300, 256), torch.randn(2, 4000, 256)
-    torch.testing.assert_close(attend(q, k, v, 4, lambda logits: logits), attend(q, k, v, 4))
+    heads = (x.view(-1, 4, 64).transpose(0, 1) for x in (q, k, v))
+    expected = torch.nn.functional.scaled_dot_product_attention(*heads).transpose(0, 1).flatten(1)
+    torch.testing.assert_close(attend(q, k, v, 4), expected)
+    torch.testing.assert_close(attend(q / 2, k, v, 4, lambda logits: 2 * logits), expected)
 
 
 @pytest.mark.parametrize("sampling_ratio", [0, 2])
