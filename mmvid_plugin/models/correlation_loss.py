@@ -88,13 +88,13 @@ class CorrelationLoss(nn.Module):
 
     def _level_terms(self, maps: Tensor, cells: Tensor) -> dict[str, Tensor]:
         """(2B, C, H, W) maps and the objects' (2B, K) cells -> each term as (B, K)."""
-        middle = self.template_size // 2
-        windows = ops.windows_at(maps, cells, self.template_size)
-        first, second = windows[..., middle, middle].chunk(2)
+        (maps, next_maps), (cells, next_cells) = maps.chunk(2), cells.chunk(2)
+        first = ops.windows_at(maps, cells, 1)[..., 0, 0]
+        second = ops.windows_at(next_maps, next_cells, 1)[..., 0, 0]
         cosine = ops.cosine_distance(first, second)
         center = cosine if self.distance == "cosine" else (first - second).square().mean(-1)
-        responses = ops.response_maps(windows.chunk(2)[0], maps.chunk(2)[1])
-        expected, hard = ops.coordinate_errors(responses, cells.chunk(2)[1], self.temperature)
+        responses = ops.response_maps(ops.windows_at(maps, cells, self.template_size), next_maps)
+        expected, hard = ops.coordinate_errors(responses, next_cells, self.temperature)
         return dict(
             loss_center=self.center_weight * center,
             loss_coordinate=self.coordinate_weight * expected,

@@ -94,16 +94,19 @@ def response_maps(templates: Tensor, features: Tensor) -> Tensor:
     """
     batch, count, channels, size, _ = templates.shape
     height, width = features.shape[-2:]
-    unit = F.normalize(templates.reshape(batch * count, -1), dim=1, eps=_MIN_NORM)
-    products = F.conv2d(
-        features.reshape(1, batch * channels, height, width),
-        unit.reshape(-1, channels, size, size),
-        padding=size // 2,
-        groups=batch,
-    )
+    # One grouped convolution serves all frames. It is fastest with the channels last.
+    stacked = features.permute(2, 3, 0, 1).reshape(1, height, width, batch * channels)
+    stacked, weight = stacked.contiguous().permute(0, 3, 1, 2), templates.flatten(0, 1).contiguous()
+    products = F.conv2d(stacked, weight, padding=size // 2, groups=batch)
+    products = products.reshape(batch, count, height, width)
+    template_energy = templates.square().sum((2, 3, 4))[..., None, None]
     energy = features.square().sum(1, keepdim=True)
     energy = F.avg_pool2d(F.pad(energy, [size // 2] * 4), size, stride=1) * size**2
-    return products.reshape(batch, count, height, width) * energy.clamp(min=_MIN_NORM**2).rsqrt()
+    return products * _inverse_norm(template_energy) * _inverse_norm(energy)
+
+
+def _inverse_norm(energy: Tensor) -> Tensor:
+    return energy.clamp(min=_MIN_NORM**2).rsqrt()
 
 
 def coordinate_errors(
