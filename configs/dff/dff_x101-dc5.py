@@ -1,11 +1,3 @@
-_base_ = "dff_r50-dc5.py"
+_base_ = ["dff_r50-dc5.py", "../_base_/models/resnext101.py"]
 
-model = dict(
-    backbone=dict(
-        type="ResNeXt",
-        depth=101,
-        groups=64,
-        base_width=4,
-        init_cfg=dict(checkpoint="open-mmlab://resnext101_64x4d"),
-    )
-)
+model = dict(backbone=_base_.resnext101)

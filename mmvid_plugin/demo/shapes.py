@@ -1,7 +1,7 @@
 """Videos of moving shapes, in which a single frame is often not enough to name the shape.
 
-A shape's colour lasts through its video but says nothing about its class. Its outline does, and
-bursts of speed blur it, and bars in the foreground hide parts of it.
+A shape keeps its colour through its video, but only its outline tells its class. Bursts of speed
+blur the outline, and bars in the foreground hide parts of it.
 """
 
 from collections.abc import Iterator

@@ -115,11 +115,11 @@ class DRConv(nn.Module):
 
     def guide(self, x: Tensor) -> Tensor:
         """(B, num_regions, H', W'). The largest channel is the pixel's region."""
-        own, geometry = self.regions, self.geometry
+        regions, geometry = self.regions, self.geometry
         return F.conv2d(
             x,
-            own.guide_weight,
-            own.guide_bias,
+            regions.guide_weight,
+            regions.guide_bias,
             geometry.stride,
             geometry.padding,
             geometry.dilation,
@@ -134,10 +134,10 @@ class DRConv(nn.Module):
         return base.to(dtype), self.regions.output_weight.to(dtype)
 
     def convolve(self, x: Tensor, static_filters: Callable[[torch.dtype], tuple]) -> Tensor:
-        """``forward``, with the function that gives ``static_filters``, which may cache them."""
-        own, count, guide = self.regions, self.num_regions, self.guide(x)
+        """``forward``, for a caller that passes a cached version of ``static_filters``."""
+        regions, count, guide = self.regions, self.num_regions, self.guide(x)
         pooled = self._pooled(x).flatten(2).transpose(1, 2)
-        hidden = F.linear(pooled, own.hidden_weight, own.hidden_bias)
+        hidden = F.linear(pooled, regions.hidden_weight, regions.hidden_bias)
         hidden = hidden.sigmoid().unflatten(2, (count, count)).transpose(1, 2).to(guide.dtype)
         base, basis = static_filters(guide.dtype)
         output = region_conv2d(

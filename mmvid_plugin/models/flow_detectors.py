@@ -14,15 +14,16 @@ from torch import Tensor, nn
 
 from ..ops.warping import cosine_weighted_mean, warp
 from ..utils.errors import UserError
-from .s_selsa import SSELSA, Proposals, _levels
-from .utils import full_precision
+from .s_selsa import SSELSA
+from .utils import single_frames
 
 Features = Sequence[Tensor]  # (1, C, H, W) for each level
-_CPU_FRAMES = 5  # in the flow network at a time: enough to share its weights, and few for the cache
+# On a CPU the flow network takes this many frames at once. More would not fit in the cache.
+_CPU_FRAMES = 5
 
 
 class FlowFrame(NamedTuple):
-    """One frame's state. It has the image until the backbone has run, and then the features."""
+    """One frame's state. The backbone replaces its ``image`` with ``features``."""
 
     meta: dict
     flow_input: Tensor  # the frame as the flow network takes it
@@ -76,18 +77,16 @@ class FlowDetector(SSELSA):
             self.training_features(batch_inputs[b::clips], flow_inputs[b::clips], metas[b::clips])
             for b in range(clips)
         ]
-        return self._key_frame_loss(
-            [torch.cat(level) for level in zip(*by_clip, strict=True)], keys
-        )
+        features = [torch.cat(level) for level in zip(*by_clip, strict=True)]
+        losses, proposals = self._rpn_loss(features, keys)
+        return losses | self.roi_head.loss(self._roi_maps(features), proposals, keys)
 
     def encode(self, images: Tensor, metas: Sequence[dict]) -> list[Any]:
         """This does not run the backbone, since DFF never needs it on most frames."""
-        states = []
-        for image, meta in zip(images.split(1), metas, strict=True):
-            height, width = meta.get("pad_shape", image.shape[2:])
-            image = image[..., :height, :width]
-            states.append(FlowFrame(meta, self._flow_input(image, meta), image))
-        return states
+        return [
+            FlowFrame(meta, self._flow_input(image, meta), image)
+            for image, meta in single_frames(images, metas)
+        ]
 
     def as_reference(self, state: Any) -> Any:
         if state.image is None:
@@ -100,9 +99,7 @@ class FlowDetector(SSELSA):
         features = (
             self.test_features(key, references) if references else self.as_reference(key).features
         )
-        boxes = self._proposals(self._rpn_outputs(features), [key.meta])[0].bboxes
-        (embedding,) = self.roi_head.embed(_levels(features, self.roi_levels), [boxes])
-        return super().detect(Proposals(boxes, embedding, key.meta), [])
+        return super().detect(self._embed_proposals(features, key.meta), [])
 
     def _flow_input(self, image: Tensor, meta: dict) -> Tensor:
         """The flow network has its own normalisation, so the backbone's is undone."""
@@ -110,19 +107,9 @@ class FlowDetector(SSELSA):
         return self.motion.prepare(image * std + mean, meta["img_shape"])
 
     def _warped(self, features: Features, key_input: Tensor, inputs: Tensor) -> list[Tensor]:
-        """T frames' features, moved onto the key frame. The other two are flow inputs."""
+        """T frames' features, warped onto the key frame along the flow between their inputs."""
         flow = self.motion(key_input.expand_as(inputs), inputs)
         return [warp(level, flow).to(memory_format=torch.channels_last) for level in features]
-
-    def _key_frame_loss(self, features: Features, keys: list[DetDataSample]) -> dict:
-        outputs, metas = self._rpn_outputs(features), [key.metainfo for key in keys]
-        labeled = [key.gt_instances for key in keys]
-        objects = [InstanceData(bboxes=i.bboxes, labels=i.labels * 0) for i in labeled]
-        ignored = [key.get("ignored_instances") for key in keys]
-        with full_precision(features[0]):
-            losses = self.rpn_head.loss_by_feat(*outputs, objects, metas, ignored)
-        proposals = self._proposals(outputs, metas, self.train_cfg.get("rpn_proposal"))
-        return losses | self.roi_head.loss(_levels(features, self.roi_levels), proposals, keys)
 
 
 @MODELS.register_module()
@@ -174,7 +161,7 @@ class EmbedAggregator(nn.Module):
         )
 
     def forward(self, key: Tensor, frames: Tensor, counts: Tensor) -> Tensor:
-        """The mix of (T, C, H, W) ``frames``, of which each stands for ``counts`` equal ones."""
+        """The weighted mean of (T, C, H, W) ``frames``. Frame t counts ``counts[t]`` times."""
         return cosine_weighted_mean(frames, self.embed_convs(frames), self.embed_convs(key), counts)
 
 
@@ -195,7 +182,7 @@ class FGFA(FlowDetector):
     def training_features(
         self, images: Tensor, flow_inputs: Tensor, metas: Sequence[dict]
     ) -> Features:
-        """As in MMTracking, the key frame's own features only weigh the others in training."""
+        """As in MMTracking, training uses the key frame for the weights, but not in the mean."""
         features = self.extract_feat(images, metas)
         warped = self._warped([level[1:] for level in features], flow_inputs[:1], flow_inputs[1:])
         counts = images.new_ones(len(images) - 1)
@@ -208,7 +195,7 @@ class FGFA(FlowDetector):
         return list(map(self.as_reference, super().encode(images, metas)))
 
     def test_features(self, key: FlowFrame, references: Sequence[FlowFrame]) -> Features:
-        """The key frame counts once as it is. A frame that is listed again is moved only once."""
+        """The key frame is added unwarped. A repeated reference is warped once and counted."""
         frames = {r.meta["position"]: r for r in references}
         repeats = Counter(r.meta["position"] for r in references) - Counter([key.meta["position"]])
         others, moved = [frames[position] for position in repeats], []

@@ -16,7 +16,7 @@ from .utils import refuse_foreign_weights
 # Each stage halves the size. Its width in base channels, and the kernel sizes of its layers.
 _STAGES = ((1, (7,)), (2, (5,)), (4, (5, 3)), (8, (3, 3)), (8, (3, 3)), (16, (3, 3)))
 _REFINED_STAGES = (5, 4, 3, 2)  # counted from 1, in the order that the decoder visits them
-_MEAN_RGB = (0.411, 0.432, 0.450)  # that the published weights were trained with
+_MEAN_RGB = (0.411, 0.432, 0.450)  # the published weights were trained with this mean
 
 
 def _layer(conv: nn.Module, activate: bool) -> nn.Module:
@@ -34,7 +34,7 @@ def _doubling_layer(inputs: int, outputs: int, activate: bool) -> nn.Module:
 
 @MODELS.register_module()
 class FlowNetSimple(BaseModule):
-    """The optical flow between two frames, at a quarter of the size that it sees them in.
+    """The optical flow between two frames, at a quarter of their size after scaling.
 
     Args:
         img_scale_factor: frames are scaled by this first.
@@ -89,6 +89,6 @@ class FlowNetSimple(BaseModule):
                 self.get_submodule(f"deconv{stage}")(x),
                 self.get_submodule(f"upsample_flow{stage}")(flow),
             )
-            height, width = outputs[stage].shape[2:]  # an odd size comes back one larger
+            height, width = outputs[stage].shape[2:]  # upsampling makes an odd size one too large
             x = torch.cat([outputs[stage], *(d[:, :, :height, :width] for d in doubled)], 1)
         return self.predict_flow(x).float() * self.flow_scale_factor

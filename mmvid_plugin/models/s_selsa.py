@@ -14,7 +14,7 @@ from .base import VideoDetector
 from .drconv import unpadded_sizes
 from .layers import with_early_stop
 from .selsa_roi_head import Embedding, Reference
-from .utils import full_precision, refuse_foreign_weights
+from .utils import full_precision, refuse_foreign_weights, single_frames
 
 _MMTRACKING_LAYERS = dict(fc_embed="query", ref_fc_embed="key", ref_fc="value", fc="output")
 
@@ -82,26 +82,12 @@ class SSELSA(VideoDetector, TwoStageDetector):
         clips = len(batch_data_samples) // length
         keys, metas = batch_data_samples[:clips], [s.metainfo for s in batch_data_samples]
         features = self.extract_feat(batch_inputs, metas)
-        outputs = self._rpn_outputs([level[:clips] for level in features])
-        objects = [
-            InstanceData(
-                bboxes=s.gt_instances.bboxes, labels=torch.zeros_like(s.gt_instances.labels)
-            )
-            for s in keys
-        ]
-        with full_precision(batch_inputs):
-            losses = self.rpn_head.loss_by_feat(
-                *outputs,
-                objects,
-                metas[:clips],
-                [s.get("ignored_instances") for s in keys],
-            )
-        proposals = self._proposals(outputs, metas[:clips], self.train_cfg.get("rpn_proposal"))
+        losses, proposals = self._rpn_loss([level[:clips] for level in features], keys)
         if length > 1:
             with torch.no_grad():
                 outputs = self._rpn_outputs([level[clips:] for level in features])
             proposals += self._proposals(outputs, metas[clips:])
-        maps = _levels(features, self.roi_levels)
+        maps = self._roi_maps(features)
         return losses | self.roi_head.loss(maps, proposals, keys, batch_data_samples[clips:])
 
     def encode(self, images: Tensor, metas: Sequence[dict]) -> list[Proposals]:
@@ -109,14 +95,10 @@ class SSELSA(VideoDetector, TwoStageDetector):
 
         Memory therefore stays flat, and no frame's result depends on the others' sizes.
         """
-        states = []
-        for image, meta in zip(images.split(1), metas, strict=True):
-            height, width = meta.get("pad_shape", image.shape[2:])
-            features = self.extract_feat(image[..., :height, :width], [meta])
-            boxes = self._proposals(self._rpn_outputs(features), [meta])[0].bboxes
-            (embedding,) = self.roi_head.embed(_levels(features, self.roi_levels), [boxes])
-            states.append(Proposals(boxes, embedding, meta))
-        return states
+        return [
+            self._embed_proposals(self.extract_feat(image, [meta]), meta)
+            for image, meta in single_frames(images, metas)
+        ]
 
     def as_reference(self, state: Proposals) -> Reference:
         return self.roi_head.as_reference(state.embedding)
@@ -126,8 +108,29 @@ class SSELSA(VideoDetector, TwoStageDetector):
         references = [self.as_reference(key), *references] if references else []
         return self.roi_head.detect(key.boxes, key.embedding, references, key.meta)
 
+    def _embed_proposals(self, features: Sequence[Tensor], meta: dict) -> Proposals:
+        """One frame's state, from its feature maps."""
+        boxes = self._proposals(self._rpn_outputs(features), [meta])[0].bboxes
+        (embedding,) = self.roi_head.embed(self._roi_maps(features), [boxes])
+        return Proposals(boxes, embedding, meta)
+
+    def _rpn_loss(
+        self, features: Sequence[Tensor], samples: Sequence[DetDataSample]
+    ) -> tuple[dict, list[InstanceData]]:
+        """The RPN's losses on labelled frames, and the proposals that the RoI head trains on."""
+        outputs, metas = self._rpn_outputs(features), [sample.metainfo for sample in samples]
+        objects = [sample.gt_instances for sample in samples]
+        one_class = [InstanceData(bboxes=o.bboxes, labels=o.labels * 0) for o in objects]
+        ignored = [sample.get("ignored_instances") for sample in samples]
+        with full_precision(features[0]):
+            losses = self.rpn_head.loss_by_feat(*outputs, one_class, metas, ignored)
+        return losses, self._proposals(outputs, metas, self.train_cfg.get("rpn_proposal"))
+
+    def _roi_maps(self, features: Sequence[Tensor]) -> Sequence[Tensor]:
+        return _levels(features, self.roi_levels)
+
     def _rpn_outputs(self, features: Sequence[Tensor]) -> list[list[Tensor]]:
-        """In float32, since mmdet builds anchors and boxes in the type of these."""
+        """The RPN's scores and deltas in float32. mmdet builds its boxes in the same type."""
         outputs = self.rpn_head(_levels(features, self.rpn_levels))
         return [[level.float() for level in output] for output in outputs]
 
@@ -140,7 +143,7 @@ class SSELSA(VideoDetector, TwoStageDetector):
             )
 
     def _load_from_state_dict(self, weights: dict[str, Tensor], prefix: str, *args: Any) -> None:
-        """MMTracking wraps the detector, and keeps the attention inside the box head."""
+        """Rename MMTracking's weights: it has a prefix, and the attention inside the box head."""
         for key in [key for key in weights if key.startswith(f"{prefix}detector.")]:
             name = re.sub(
                 r"bbox_head\.aggregator\.(\d+)\.(\w+)",

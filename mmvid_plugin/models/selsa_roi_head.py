@@ -25,7 +25,7 @@ from .utils import full_precision
 
 
 class Embedding(NamedTuple):
-    """One frame's RoIs after the first FC layer, up to which no frame affects another."""
+    """One frame's RoIs after the first FC layer. Up to there, no frame affects another."""
 
     x: Tensor  # (N, D), before the ReLU
     statistics: Any  # the similarity's description of the RoIs, or None
@@ -43,7 +43,7 @@ class Aggregator(nn.Module):
     """Multi-head attention over the references. Its output starts at zero."""
 
     starts_neutral = True
-    normalized: Tensor | None  # a mark that is saved with the weights
+    normalized: Tensor | None  # not None if heads are normalised; a buffer, so checkpoints hold it
 
     def __init__(self, channels: int, heads: int, normalize: bool = False) -> None:
         super().__init__()
@@ -61,23 +61,23 @@ class Aggregator(nn.Module):
             self.key.load_state_dict(self.query.state_dict())
 
     def keys(self, x: Tensor) -> Tensor:
-        return self._scaled(self.key(x))
+        return self._normalize(self.key(x))
 
     def forward(
         self, x: Tensor, keys: Tensor, values: Tensor, adjust: Callable[[Tensor], Tensor] | None
     ) -> Tensor:
-        return self.output(attend(self._scaled(self.query(x)), keys, values, self.heads, adjust))
+        return self.output(attend(self._normalize(self.query(x)), keys, values, self.heads, adjust))
 
     def logits(self, x: Tensor, keys: Tensor, adjust: Callable[[Tensor], Tensor] | None) -> Tensor:
         """The (heads, N, M) logits whose softmax ``forward`` attends by."""
-        logits = attention_logits(self._scaled(self.query(x)), keys, self.heads)
+        logits = attention_logits(self._normalize(self.query(x)), keys, self.heads)
         return adjust(logits) if adjust else logits
 
-    def _scaled(self, x: Tensor) -> Tensor:
+    def _normalize(self, x: Tensor) -> Tensor:
         return x if self.normalized is None else normalize_heads(x, self.heads)
 
     def _load_from_state_dict(self, weights: dict[str, Tensor], prefix: str, *args: Any) -> None:
-        """Trained weights work only in the form that they were trained in, so they decide it."""
+        """The checkpoint decides whether heads are normalised, as its weights depend on that."""
         if f"{prefix}query.weight" in weights:
             marked = f"{prefix}normalized" in weights
             self.normalized = self.query.weight.new_ones(()) if marked else None
@@ -148,7 +148,7 @@ class SSELSARoIHead(StandardRoIHead):
         ]
 
     def as_reference(self, embedding: Embedding) -> Reference:
-        """The embedding's RoIs are proposals, best first."""
+        """The keys and values of a frame's best proposals. Its RoIs must be sorted best first."""
         best = slice(self.reference_proposals)
         x, keys, values = embedding.x[best], [], []
         for i, block in enumerate(self.aggregators):
@@ -164,7 +164,7 @@ class SSELSARoIHead(StandardRoIHead):
         references: Sequence[Reference],
         attention: list[Tensor] | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """A key frame's float32 class logits and box deltas. No references, no aggregation.
+        """A key frame's float32 class logits and box deltas, after attending to any references.
 
         Args:
             attention: a list to which each block's (heads, N, M) attention logits are added.

@@ -14,7 +14,8 @@ from ..ops.soft_nms import soft_nms
 from ..ops.sparse_backward import conv3x3_sparse_backward
 from .utils import full_precision, padded
 
-_MANY_SCORES = 128  # for each cell. With fewer, skipping unused cells saves nothing.
+# The sparse backward pass saves nothing on a layer with fewer output channels.
+_MIN_SPARSE_CHANNELS = 128
 
 
 def _per_anchor(maps: Sequence[Tensor], values: int) -> Tensor:
@@ -26,7 +27,7 @@ def _class_scores(layers: Any, x: Tensor) -> Tensor:
     """``layers(x)``, with a faster backward pass on a CPU if there are many classes."""
     *stem, last = layers
     plain = type(last) is nn.Conv2d and last.kernel_size == (3, 3) and not stem
-    if plain and x.is_cpu and x.requires_grad and last.out_channels >= _MANY_SCORES:
+    if plain and x.is_cpu and x.requires_grad and last.out_channels >= _MIN_SPARSE_CHANNELS:
         return conv3x3_sparse_backward(x, last.weight, last.bias)
     return layers(x)
 

@@ -17,7 +17,8 @@ from ..ops.temporal_roi_align import most_similar_features, temporal_attention
 from .selsa_roi_head import SSELSARoIHead
 from .utils import full_precision
 
-_CPU_BINS = 1024  # at a time, so that their similarities to a frame stay in the cache
+# A CPU matches this many bins at a time, so that their similarities stay in its cache.
+_CPU_BINS = 1024
 
 
 class TemporalEmbedding(NamedTuple):
@@ -91,7 +92,7 @@ class TemporalRoIHead(SSELSARoIHead):
         return super().classify(embedding, references, *args)
 
     def _align(self, pooled: Tensor, references: Sequence[TemporalReference]) -> Tensor:
-        """(N, C, h, w) RoI features of the key frame alone -> those of all frames, likewise."""
+        """Mix the key frame's (N, C, h, w) RoI features with their matches in the references."""
         own = pooled.permute(0, 2, 3, 1).contiguous()
         unit = F.normalize(own, dim=-1)
         matches = [

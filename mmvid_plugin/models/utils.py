@@ -1,6 +1,6 @@
 """Small helpers that the detectors share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -17,18 +17,25 @@ def padded(instances: Sequence[InstanceData], field: str, fill: int) -> Tensor:
     return nn.utils.rnn.pad_sequence([*values, filler], batch_first=True, padding_value=fill)[:-1]
 
 
+def single_frames(images: Tensor, metas: Sequence[dict]) -> Iterator[tuple[Tensor, dict]]:
+    """Each frame of a batch as (1, 3, H, W), padded only as much as it would be alone."""
+    for image, meta in zip(images.split(1), metas, strict=True):
+        height, width = meta.get("pad_shape", image.shape[2:])
+        yield image[..., :height, :width], meta
+
+
 def full_precision(like: Tensor) -> torch.autocast:
     """Turn mixed precision off on the device of ``like``. Boxes and losses stay in float32."""
     return torch.autocast("cpu" if like.is_meta else like.device.type, enabled=False)
 
 
 def refuse_foreign_weights(module: nn.Module) -> None:
-    """Make it an error to load weights into ``module`` of which none fits. mmengine only warns."""
+    """Raise an error if a checkpoint has no weight that fits ``module``. mmengine only warns."""
     module._register_load_state_dict_pre_hook(_require_a_match, with_module=True)
 
 
 def _require_a_match(module: nn.Module, weights: dict[str, Any], prefix: str, *_: Any) -> None:
-    if prefix:  # the weights are meant for a larger model, which judges them itself
+    if prefix:  # this module is part of a larger model, which does its own check
         return
     own = dict(module.named_parameters())
     if not any(getattr(weights.get(key), "shape", None) == own[key].shape for key in own):

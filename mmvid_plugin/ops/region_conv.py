@@ -91,11 +91,11 @@ def sparse_region_conv2d(x: Tensor, filters: Filters, guide: Tensor, geometry: G
 
 
 class _Region(NamedTuple):
-    """The pixels of one image that chose one filter. The last ones may be padding."""
+    """The P pixels of one image that chose one filter. P' is P rounded up to ``_ROUND_TO``."""
 
     image: int
     number: int
-    pixels: Tensor  # (P,) rows of the output, without the padding
+    pixels: Tensor  # (P,) their rows in the output
     sources: Tensor  # (P' * K,) the rows of the padded input under them
     patches: Tensor  # (G, P', K * C / G) those rows' values
 
@@ -124,11 +124,11 @@ def _regions(padded: Tensor, guide: Tensor, geometry: Geometry) -> Iterator[_Reg
     start = 0
     for choice, count in enumerate(counts):
         if count:
-            own = sources[start : start + count + -count % _ROUND_TO].flatten()
-            patches = padded.view(-1, channels).index_select(0, own)
+            region_sources = sources[start : start + count + -count % _ROUND_TO].flatten()
+            patches = padded.view(-1, channels).index_select(0, region_sources)
             patches = patches.view(-1, kh * kw, groups, channels // groups).permute(2, 0, 1, 3)
             pixels = order[start : start + count]
-            yield _Region(*divmod(choice, regions), pixels, own, patches.flatten(2))
+            yield _Region(*divmod(choice, regions), pixels, region_sources, patches.flatten(2))
         start += count
 
 
@@ -181,12 +181,14 @@ class _RegionConv(torch.autograd.Function):
             matrices = [_by_group(filters.of(image, t), width, groups) for t in range(count)]
             for _, number, pixels, sources, patches in regions:
                 padding = (0, 0, 0, patches.shape[1] - len(pixels))
-                own = _by_group(F.pad(grad_rows.index_select(0, pixels), padding), width, groups)
-                grad_patches = matmul(own, matrices[number].mT)
+                grad_out = _by_group(
+                    F.pad(grad_rows.index_select(0, pixels), padding), width, groups
+                )
+                grad_patches = matmul(grad_out, matrices[number].mT)
                 by_source = grad_patches.reshape(groups, len(sources), -1).transpose(0, 1)
                 grad_padded.flatten(0, 2).index_add_(0, sources, by_source.flatten(1))
 
-                grad_filter = matmul(patches.mT, own).transpose(0, 1).reshape_as(filters.base)
+                grad_filter = matmul(patches.mT, grad_out).transpose(0, 1).reshape_as(filters.base)
                 grads.base.add_(grad_filter)
                 grads.hidden[image, number] = grad_filter @ filters.basis[number].T
                 grads.basis[number].addmm_(filters.hidden[image, number].T, grad_filter)
@@ -195,7 +197,9 @@ class _RegionConv(torch.autograd.Function):
                 # equals <grad_patches, patches>, which saves one product.
                 for t, matrix in enumerate(matrices):
                     a, b = (
-                        (grad_patches, patches) if t == number else (matmul(patches, matrix), own)
+                        (grad_patches, patches)
+                        if t == number
+                        else (matmul(patches, matrix), grad_out)
                     )
                     grad_mask[pixels, t] = a.mul_(b).sum((0, 2), dtype=precise)[: len(pixels)]
 

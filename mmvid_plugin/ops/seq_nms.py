@@ -13,7 +13,7 @@ _FREE, _SUPPRESSED = -2, -1
 
 
 def by_group_then_score(groups: np.ndarray, scores: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """The order by group, then falling score, then box, so that the rows' own order is lost."""
+    """Sort by group, then falling score, then box. The rows' original order has no effect."""
     order = np.argsort(groups, kind="stable")
     _sort_within_groups(order, groups, scores, boxes)
     return order
@@ -23,13 +23,13 @@ def by_group_then_score(groups: np.ndarray, scores: np.ndarray, boxes: np.ndarra
 def _sort_within_groups(
     order: np.ndarray, groups: np.ndarray, scores: np.ndarray, boxes: np.ndarray
 ) -> None:
-    """By insertion: a group is one frame's boxes, which are compared in pairs later anyway."""
+    """Insertion sort. It is quadratic in one frame's boxes, as Seq-NMS itself is."""
 
     def key(i: int) -> tuple:
         return groups[i], -scores[i], boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3]
 
-    for place in range(1, len(order)):
-        row, j = order[place], place
+    for start in range(1, len(order)):
+        row, j = order[start], start
         while j and key(order[j - 1]) > key(row):
             order[j] = order[j - 1]
             j -= 1
@@ -72,8 +72,8 @@ def best_paths(
     def better(i: int, j: int) -> int:
         return j if i < 0 or (j >= 0 and (values[j], i) > (values[i], j)) else i
 
-    def rank(tree: np.ndarray, first_step: int, low: int, high: int) -> None:
-        """Bring the tournament up to date for the steps from ``low`` to ``high``."""
+    def update_tree(tree: np.ndarray, first_step: int, low: int, high: int) -> None:
+        """Update the tournament tree for the steps from ``low`` to ``high``."""
         leaves = len(tree) // 2 - first_step
         for step in range(low, high + 1):
             winner = -1
@@ -95,7 +95,7 @@ def best_paths(
         for i in range(starts[first], starts[stop]):
             solve(i, first)
         tree = np.full(2 * (stop - first), -1)
-        rank(tree, first, first, stop - 1)
+        update_tree(tree, first, first, stop - 1)
         while tree[1] >= 0:
             i = end = tree[1]
             step = steps[end]
@@ -115,7 +115,7 @@ def best_paths(
                     if paths[i] == _FREE and parents[i] >= 0 and changed_in[parents[i]] == path:
                         solve(i, first)
                         changed_in[i], spreading = path, True
-            rank(tree, first, start, step)
+            update_tree(tree, first, start, step)
             path += 1
         first = stop
     return paths

@@ -16,7 +16,7 @@ _MAX_USED = 0.5  # with a larger fraction of the cells, the dense backward pass 
 
 
 def conv3x3_sparse_backward(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """``conv2d(x, weight, bias, padding=1)``, for a CPU: on a GPU, finding the cells would wait."""
+    """``conv2d(x, weight, bias, padding=1)``. For CPUs: finding the cells would stall a GPU."""
     dtype = compute_dtype(x)
     return _Conv3x3.apply(x.to(dtype), weight.to(dtype), bias.to(dtype))
 

@@ -27,7 +27,7 @@ def top_cells(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
 def most_similar_features(
     unit_rois: Tensor, features: Tensor, unit_features: Tensor, points: int
 ) -> Tensor:
-    """Most Similar RoI Align: what one reference frame shows of each bin.
+    """Most Similar RoI Align: for each bin, the matching features of one reference frame.
 
     That is the sum of the ``points`` cells with the highest cosine similarity to the bin, weighted
     by the softmax of those similarities.

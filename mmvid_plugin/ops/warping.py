@@ -8,8 +8,8 @@ from torch import Tensor
 def warp(features: Tensor, flow: Tensor) -> Tensor:
     """Bilinear warping: output(p) = features(p + flow(p)), with the border repeated outwards.
 
-    The published weights were trained with each place also multiplied by (size - 1) / size. So that
-    is done here too, and a flow of zero is not quite the identity.
+    The published weights were trained with each sampling position multiplied by (size - 1) / size.
+    That is done here too, so a flow of zero is not quite the identity.
 
     Args:
         features: (B, C, H, W).
@@ -20,7 +20,7 @@ def warp(features: Tensor, flow: Tensor) -> Tensor:
     """
     height, width = features.shape[2:]
     flow = flow.float()
-    # Offsets and places are fractions of the map's size, which are the same at every resolution.
+    # Offsets and positions are fractions of the map's size, so the two resolutions may differ.
     offsets = F.interpolate(flow, (height, width), mode="bilinear", align_corners=False)
     x = offsets[:, 0] / flow.shape[3] + torch.arange(width, device=flow.device) / width
     y = offsets[:, 1] / flow.shape[2] + torch.arange(height, device=flow.device)[:, None] / height
@@ -31,7 +31,7 @@ def warp(features: Tensor, flow: Tensor) -> Tensor:
 def cosine_weighted_mean(
     features: Tensor, embedded: Tensor, query: Tensor, counts: Tensor
 ) -> Tensor:
-    """FGFA's aggregation: at each place, sum_t w_t f_t, with w_t proportional to n_t exp(cos_t).
+    """FGFA's aggregation: at each cell, sum_t w_t f_t, with w_t proportional to n_t exp(cos_t).
 
     cos_t is the cosine similarity of frame t's embedding to the key frame's.
 

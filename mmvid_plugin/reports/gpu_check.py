@@ -45,7 +45,7 @@ class Card(NamedTuple):
 
 
 def examine_gpu() -> tuple[str, list[Clash]]:
-    """The GPU that torch uses, in words, and what keeps it from one that is there."""
+    """The name of the GPU that torch uses, or "none", and the problems that keep a GPU unused."""
     probe = subprocess.run([sys.executable, "-c", _PROBE], capture_output=True, text=True)
     if probe.returncode:
         return "none", [Clash("torch crashed while starting CUDA", "check that nvidia-smi works")]
