@@ -6,6 +6,7 @@ some models read a layer's ``weight`` themselves.
 
 from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import torch
@@ -18,7 +19,7 @@ from . import winograd
 
 # With fewer channels or pixels, Winograd's transforms cost more than it saves. They run on one
 # thread, so the same holds with more threads.
-_WINOGRAD_CHANNELS, _WINOGRAD_PIXELS, _WINOGRAD_THREADS = 128, 19 * 19, 4
+_WINOGRAD_CHANNELS, _WINOGRAD_PIXELS, _WINOGRAD_THREADS = 64, 19 * 19, 4
 _CACHE_SIZE = 5  # a detection head serves five feature levels
 
 
@@ -97,7 +98,7 @@ class FusedConv2d(nn.Conv2d):
     def _suits_winograd(self, x: Tensor) -> bool:
         return (
             self.kernel_size == (3, 3)
-            and self._geometry == ((1, 1), (1, 1), (1, 1), 1)
+            and self._geometry == (self.dilation, (1, 1), self.dilation, 1)
             and min(self.in_channels, self.out_channels) >= _WINOGRAD_CHANNELS
             and x.shape[2:].numel() >= _WINOGRAD_PIXELS
             and x.dtype == self.weight.dtype == torch.float32
@@ -115,7 +116,10 @@ class FusedConv2d(nn.Conv2d):
             convolve = torch.ops.mkldnn._convolution_pointwise
             return convolve(tiles, weight, None, *geometry, "none", [], "")
 
-        return winograd.winograd_conv2d(x, multiply, self.bias, self.relu)
+        convolve = partial(
+            winograd.winograd_conv2d, multiply=multiply, bias=self.bias, relu=self.relu
+        )
+        return winograd.with_dilation(convolve, x, self.dilation)
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, relu={self.relu}"

@@ -1,14 +1,15 @@
 """3x3 convolution by Winograd's F(4x4, 3x3) on a CPU (Lavin and Gray, 2016).
 
 Y = A^T [(G W G^T) . (B^T X B)] A on tiles of 6x6 inputs, which takes a quarter of the
-multiplications. The 36 products are one grouped 1x1 convolution. Stride and dilation are 1, and
-so is the padding.
+multiplications. The 36 products are one grouped 1x1 convolution. The stride is 1, and the padding
+keeps the size.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numba import njit
 from torch import Tensor
 
@@ -56,6 +57,30 @@ def winograd_conv2d(
             products = multiply(tiles.permute(0, 3, 1, 2))[0].permute(1, 2, 0).contiguous()
             _from_tiles(products.numpy(), bias.numpy(), floor, result[top:])
     return output.permute(0, 3, 1, 2)
+
+
+def with_dilation(
+    convolve: Callable[[Tensor], Tensor], x: Tensor, dilation: Sequence[int]
+) -> Tensor:
+    """``convolve``, a 3x3 convolution with a padding of 1, on (B, C, H, W) as if it were dilated.
+
+    A dilation of d is a plain convolution on each of d x d sub-grids, which take every dth pixel.
+    They are laid side by side, with a line of zeros between them, so that one call does them all.
+    """
+    if tuple(dilation) == (1, 1):
+        return convolve(x)
+    (rows, rows_back), (columns, columns_back) = map(_by_sub_grid, x.shape[2:], dilation)
+    mosaic = F.pad(x.permute(0, 2, 3, 1), (0, 0, 0, 1, 0, 1))[:, rows[:, None], columns]
+    output = convolve(mosaic.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+    return output[:, rows_back[:, None], columns_back].permute(0, 3, 1, 2)
+
+
+def _by_sub_grid(size: int, dilation: int) -> tuple[Tensor, Tensor]:
+    """An axis' indices, one sub-grid after another with ``size`` between them, and the inverse."""
+    order = torch.tensor(
+        [i for first in range(dilation) for i in (*range(first, size, dilation), size)]
+    )
+    return order[:-1], order.argsort()[:size]
 
 
 @njit(cache=True, fastmath={"contract"}, inline="always")
