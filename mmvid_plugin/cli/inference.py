@@ -26,10 +26,9 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--every",
         type=every,
-        default="auto",
         metavar="N|auto",
         help="run the detector on every Nth frame; all frames still get boxes. auto chooses the "
-        "frames by the motion (default: auto)",
+        "frames by the motion (default: auto, but 1 for a video detector)",
     )
     parser.set_defaults(track=True, seq_nms=False, max_gap=0)
 
@@ -162,7 +161,7 @@ def run(args: argparse.Namespace) -> int:
 
     failed = []
     if mine := rank.share(inputs):
-        if args.device in (None, "cuda"):
+        if rank.total > 1 and args.device in (None, "cuda"):
             args.device = rank.device() or args.device
         inferencer = build_inferencer(model, args)
         times = (args.start, args.end, args.timeout)

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from ..compat.garbage_collection import collector_paused
 from ..utils.errors import UserError
 
 CONFIG_HELP = "a config file, or the name of a shipped config"
@@ -57,9 +58,10 @@ def add_precision_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--precision",
         type=str.lower,
-        choices=("fp32", "bf16", "fp16"),
-        default="fp32",
-        help="of the network; boxes are always float32 (default: fp32)",
+        choices=("auto", "fp32", "bf16", "fp16", "int8"),
+        default="auto",
+        help="of the network; boxes are always float32. auto is fp32, except that tracking runs "
+        "the default model in int8 on a CPU and in fp16 on a GPU (default: auto)",
     )
 
 
@@ -68,9 +70,8 @@ def add_speed_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--batch-size",
         type=int,
-        default=1,
         metavar="N",
-        help="frames that go through the detector at once, for GPUs (default: 1)",
+        help="frames that go through the detector at once (default: 1 on a CPU, 4 on a GPU)",
     )
     parser.add_argument("--compile", action="store_true", help="use torch.compile on the backbone")
 
@@ -109,10 +110,11 @@ def parse_options(words: list[str]) -> dict[str, Any]:
 
 def build_inferencer(model: str | None, args: argparse.Namespace) -> Any:
     """A ``VideoInferencer`` with those of its settings that the command has flags for."""
-    from ..video.inferencer import VideoInferencer
-
     names: tuple[str, ...] = ("mode", "score_thr", "device", "precision", "batch_size", "compile")
     names += ("track", "every", "classes")
     settings = {name: getattr(args, name) for name in names if name in args}
-    options = parse_options(args.cfg_options)
-    return VideoInferencer(model, args.checkpoint, cfg_options=options, **settings)
+    with collector_paused():
+        from ..video.inferencer import VideoInferencer
+
+        options = parse_options(args.cfg_options)
+        return VideoInferencer(model, args.checkpoint, cfg_options=options, **settings)

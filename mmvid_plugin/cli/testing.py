@@ -54,7 +54,7 @@ def test(args: argparse.Namespace) -> None:
     cfg = scoring_config(model, args.checkpoint, args.data, args.mode, options)
     if "--tta" in flags and any("FrameSampler" in str(s.type) for s in frame_pipeline(cfg)):
         raise UserError("--tta is for single-frame pipelines, and this one takes clips")
-    if args.precision != "fp32" or args.track:
+    if args.precision not in ("auto", "fp32") or args.track:
         if "--tta" in flags or cfg.test_cfg.get("type") != "VideoTestLoop":
             raise UserError("--precision and --track need --data, and do not go with --tta")
         cfg.test_cfg.precision = args.precision

@@ -21,11 +21,11 @@ from mmengine.structures import InstanceData
 from ..data.datasets.video_dataset import VideoDetDataset, VideoView
 from ..tracking.link import DEFAULT_FPS
 from ..tracking.tracker import Tracker
-from ..video.reading import Frame, read_image
+from ..video.frames import Frame, FrameInput
+from ..video.reading import read_image
 from ..video.result import FrameResult
 
 if TYPE_CHECKING:
-    from ..video.predictor import FrameInput, Predictor
     from ..video.session import VideoSession
 
 
@@ -39,8 +39,6 @@ class _DatasetVideo:
         return len(self._video)
 
     def __getitem__(self, position: int) -> FrameInput:
-        from ..video.predictor import FrameInput
-
         return FrameInput.of(self._dataset.prepare_frame(self._video, position))
 
 
@@ -49,10 +47,11 @@ class _SessionLoop:
 
     Args:
         mode: "video", "live" or "still", as in ``VideoInferencer``.
-        precision: "fp32", "bf16" or "fp16".
+        precision: as in ``VideoInferencer``.
         track: link and fuse the boxes, as ``mmvid track`` does. The dataset should then have
             ``with_unlabeled=True``.
         every: with ``track``, run the detector on every Nth frame, or choose them with "auto".
+            The default is as in ``VideoInferencer``.
         fps: how many steps of ``frame_id`` make a second.
     """
 
@@ -65,9 +64,9 @@ class _SessionLoop:
         self,
         *args: Any,
         mode: str = "video",
-        precision: str = "fp32",
+        precision: str = "auto",
         track: bool = False,
-        every: int | str = "auto",
+        every: int | str | None = None,
         fps: float = DEFAULT_FPS,
         **kwargs: Any,
     ) -> None:
@@ -77,7 +76,7 @@ class _SessionLoop:
 
     def run(self) -> dict:
         self._batches: Iterator[list[int]] = iter(self.dataloader.batch_sampler)
-        self._predictor: Predictor | None = None
+        self._predictor: Any = None
         self._session: VideoSession | None = None
         self._video: tuple[VideoDetDataset, int] | None = None  # its dataset and first frame
         self._samples: dict[int, DetDataSample] = {}  # those whose results are still to come
@@ -117,22 +116,24 @@ class _SessionLoop:
         return model.module if is_model_wrapper(model) else model
 
     def _start(self, dataset: VideoDetDataset, video: VideoView) -> VideoSession:
+        from ..video.precision import choose_precision
         from ..video.predictor import Predictor
         from ..video.references import reference_policy
-        from ..video.session import VideoSession
+        from ..video.session import VideoSession, default_every
 
         if self._predictor is None:  # only now, after any hook that swaps the weights
             device = next(self._model.parameters()).device
-            self._predictor = Predictor(self._model, device, self.precision)
+            cfg = self.runner.cfg if self.stage == "test" else None  # training changes the weights
+            precision, int8 = choose_precision(self.precision, cfg, str(device), self.track)
+            self._predictor = int8 or Predictor(self._model, device, precision)
+        every = default_every(self._predictor.uses_references) if self.every is None else self.every
         return VideoSession(
             self._predictor,
             dataset.metainfo["classes"],
-            policy=reference_policy(
-                self._predictor.detector, dataset.pipeline.transforms, self.mode
-            ),
+            policy=reference_policy(self._predictor, dataset.pipeline.transforms, self.mode),
             video=_DatasetVideo(dataset, video),
             batch_size=self.dataloader.batch_sampler.batch_size,
-            tracker=Tracker(every=self.every, live=self.mode == "live") if self.track else None,
+            tracker=Tracker(every=every, live=self.mode == "live") if self.track else None,
         )
 
     def _finish_video(self) -> list[DetDataSample]:
@@ -172,8 +173,6 @@ def _find_item(dataset: Any, index: int) -> tuple[Any, int]:
 
 def _frames_of(batch: dict) -> list[FrameInput]:
     """A batch of clips is collated with the frames outermost, so its key frames come first."""
-    from ..video.predictor import FrameInput
-
     images, samples = batch["inputs"], batch["data_samples"]
     if isinstance(images[0], list | tuple):
         images, samples = images[0], samples[0]

@@ -1,7 +1,7 @@
 """An exported folder as a ``VideoDetector``, which runs on ONNX Runtime."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -12,43 +12,12 @@ from mmengine import ConfigDict
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
+from ..accel.onnx_runtime import Arrays, Graph
 from ..models.base import VideoDetector
-from ..utils.errors import UserError, one_line
+from ..utils.errors import UserError
 from ..utils.files import sha256
-from .folder import DETECT, DETECT_ALONE, ENCODE, import_optional, read_manifest
+from .folder import DETECT, DETECT_ALONE, ENCODE, read_manifest
 from .selection import parse_selection
-
-Arrays = dict[str, np.ndarray]  # by their names in the graphs
-
-
-class Graph:
-    """One ONNX file, which runs on the CPU with as many threads as torch has."""
-
-    def __init__(self, path: Path) -> None:
-        runtime, self._path = import_optional("onnxruntime"), path
-        options = runtime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
-        options.log_severity_level = 4  # errors arrive as exceptions
-        # Idle threads would otherwise keep the cores from the other graphs and from the decoder.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        try:
-            self._session = runtime.InferenceSession(path, options, ["CPUExecutionProvider"])
-        except Exception as error:  # ONNX Runtime's errors have no base class of their own
-            raise UserError(f"ONNX Runtime cannot load {path}: {one_line(error)}") from error
-        self._inputs = [value.name for value in self._session.get_inputs()]
-        self._outputs = [value.name for value in self._session.get_outputs()]
-
-    def __call__(self, arrays: Mapping[str, np.ndarray]) -> Arrays:
-        """The graph's outputs. It takes those of ``arrays`` that it has inputs for."""
-        try:
-            results = self._session.run(None, {name: arrays[name] for name in self._inputs})
-        except Exception as error:
-            raise UserError(f"ONNX Runtime cannot run {self._path}: {one_line(error)}") from error
-        return dict(zip(self._outputs, results, strict=True))
-
-    def __deepcopy__(self, memo: dict) -> "Graph":
-        """A session cannot be copied. It never changes, so copies of a model share it."""
-        return self
 
 
 class Encoded(NamedTuple):
@@ -78,7 +47,7 @@ class OnnxDetector(VideoDetector):
         digest = hashlib.sha256("".join(map(sha256, paths)).encode()).digest()
         # It stands in for the weights, by which runs are told apart and the device is found.
         self.digest = nn.Parameter(torch.tensor(list(digest), dtype=torch.float32))
-        self._graphs = {path.name: Graph(path) for path in paths}
+        self._graphs = {path.name: Graph(path, torch.get_num_threads()) for path in paths}
 
     @property
     def uses_references(self) -> bool:

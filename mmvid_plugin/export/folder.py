@@ -1,6 +1,5 @@
 """The files of an exported model, and the config that runs them."""
 
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -83,10 +82,3 @@ def _with_tuples(value: Any) -> Any:
         items = list(map(_with_tuples, value))
         return items if any(isinstance(item, dict | tuple) for item in items) else tuple(items)
     return value
-
-
-def import_optional(name: str) -> Any:
-    try:
-        return import_module(name)
-    except ImportError:
-        raise UserError(f"this needs {name}: pip install onnx onnxruntime") from None

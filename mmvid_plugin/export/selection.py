@@ -13,6 +13,7 @@ from mmengine.structures import InstanceData
 
 from ..models.candidates import select_objects
 from ..models.layers import with_early_stop
+from ..ops.selection import select_boxes
 from ..ops.soft_nms import soft_nms
 from ..utils.errors import UserError
 
@@ -22,7 +23,7 @@ class _Settings(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class PerObject(_Settings, tag_field="method", tag="per_object"):
-    """One box for each object. These are the options of ``select_objects``."""
+    """One box for each object. These are the options of ``select_boxes``."""
 
     score_thr: float
     nms_iou: float
@@ -32,7 +33,7 @@ class PerObject(_Settings, tag_field="method", tag="per_object"):
 
     @classmethod
     def of(cls, test_cfg: dict) -> "Selection":
-        defaults = select_objects.__kwdefaults__ or {}
+        defaults = select_boxes.__kwdefaults__ or {}
         return parse_selection(dict(defaults, **test_cfg, method="per_object"))
 
     def __call__(self, found: InstanceData, meta: dict) -> InstanceData:

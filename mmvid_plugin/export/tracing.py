@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Collection
-from functools import partial
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -32,7 +31,10 @@ def write_graphs(
         references = [] if inputs["reference"] is None else [inputs["reference"]]
         return exporter.detect(inputs["key"], references, _meta(inputs))._asdict()
 
-    trace = partial(_trace, exporter.model, any_size=any_size)
+    def trace(function: Callable[[dict], dict], inputs: dict, path: Path) -> dict:
+        sides = {2: "height", 3: "width"} if any_size else {}
+        return trace_graph(exporter.model, function, inputs, path, sides)
+
     state = trace(encode, dict(image=image, image_size=image_size), folder / ENCODE)
     trace(detect, dict(state, image_size=image_size), folder / DETECT)
     if uses_references:
@@ -45,10 +47,18 @@ def _meta(inputs: dict) -> dict:
     return dict(img_shape=(size[0], size[1]))
 
 
-def _trace(
-    model: nn.Module, function: Callable[[dict], dict], inputs: dict, path: Path, any_size: bool
+def trace_graph(
+    model: nn.Module,
+    function: Callable[[dict], dict],
+    inputs: dict,
+    path: Path,
+    sides: dict[int, str],
 ) -> dict:
-    """Write ``function`` of the nested ``inputs`` to ``path``, and return its nested outputs."""
+    """Write ``function`` of the nested ``inputs`` to ``path``, and return its nested outputs.
+
+    Args:
+        sides: the axes of the input ``image`` whose size may vary, and their names.
+    """
     # Copies, since the tracer takes one tensor under two names for a single input.
     named = {name: tensor.clone() for name, tensor in _flatten(inputs).items()}
     # torch 2.9 made another exporter the default, which cannot follow the number of proposals.
@@ -66,15 +76,15 @@ def _trace(
             str(path),
             input_names=list(named),
             output_names=results,
-            dynamic_axes=_varying_axes([*named, *results], any_size),
+            dynamic_axes=_varying_axes([*named, *results], sides),
             **options,
         )
     return outputs
 
 
-def _varying_axes(names: Collection[str], any_size: bool) -> dict[str, dict[int, str]]:
+def _varying_axes(names: Collection[str], sides: dict[int, str]) -> dict[str, dict[int, str]]:
     axes = {name: {0: f"{name}.rows"} for name in names if name not in ("image", "image_size")}
-    return axes | (dict(image={2: "height", 3: "width"}) if any_size and "image" in names else {})
+    return axes | (dict(image=sides) if sides and "image" in names else {})
 
 
 class _Flat(nn.Module):

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..accel.onnx_runtime import import_optional
 from ..engine.checkpoints import LAST_CHECKPOINT
 from ..engine.config import frame_pipeline
 from ..engine.trained import Options
@@ -18,7 +19,7 @@ from ..video.inferencer import VideoInferencer
 from ..zoo.hugging_face import names_model
 from .base import EXPORTERS, Exporter
 from .check import CHECKED_SIZES, TRACED_SIZE, check_against_torch, random_frame
-from .folder import FILES, MANIFEST, Manifest, Normalization, import_optional
+from .folder import FILES, MANIFEST, Manifest, Normalization
 from .tracing import write_graphs
 
 

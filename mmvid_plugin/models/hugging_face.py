@@ -29,7 +29,7 @@ class HuggingFaceDetector(VideoDetector):
     Args:
         pretrained: ``hf://OWNER/NAME``, or a folder written by ``save_pretrained``.
         data_preprocessor: settings to add to the model's own normalisation.
-        test_cfg: the options of ``select_objects``.
+        test_cfg: the options of ``select_boxes``.
     """
 
     uses_references = False

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -13,6 +13,19 @@ SQUARE = Fraction(1)
 class Frame(NamedTuple):
     image: np.ndarray  # (H, W, 3) uint8, BGR, upright
     time: float  # seconds since the first frame
+
+
+class FrameInput(NamedTuple):
+    """One frame after the test pipeline."""
+
+    image: Any  # a (3, H, W) uint8 tensor or array
+    sample: Any  # a DetDataSample, or a dict of its metainfo
+
+    @classmethod
+    def of(cls, packed: dict) -> "FrameInput":
+        """From the output of ``PackDetInputs``, or of ``PackClip`` for a clip of one frame."""
+        image, sample = packed["inputs"], packed["data_samples"]
+        return cls(image[0], sample[0]) if isinstance(image, list) else cls(image, sample)
 
 
 @runtime_checkable

@@ -1,36 +1,37 @@
 """The Python API: a model that is loaded once, and run on any number of videos."""
 
-import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from mmengine.dataset import Compose
-from mmengine.registry import DefaultScope
 
-from ..data.datasets.frame_samplers import find_frame_sampler
-from ..data.datasets.reference_sampler import ReferenceFrameSampler
-from ..engine.config import frame_pipeline
-from ..engine.trained import Options, load_trained
 from ..tracking.tracker import Tracker
 from ..utils.background import read_ahead
 from ..utils.errors import UserError
 from ..utils.files import StrPath
 from .class_filter import ClassFilter, find_labels
-from .function_predictor import DetectFunction, FunctionPredictor
+from .frames import Frame, FrameInput, FrameSource
+from .function_model import DetectFunction, FunctionModel
+from .int8_model import Int8Model, detr_config
 from .journal import Journal
 from .live import LiveSource
-from .predictor import FrameInput, Predictor, precision_dtype, usable_device
-from .reading import Frame, FrameSource
-from .references import check_mode, reference_policy
+from .precision import choose_precision
+from .references import check_mode
 from .result import FrameResult
-from .session import VideoSession
+from .session import VideoSession, default_every
 from .sources import Source, open_source, spooled
+
+if TYPE_CHECKING:  # these import torch, which takes seconds and which not every model needs
+    from ..data.datasets.reference_sampler import ReferenceFrameSampler
+    from .torch_model import TorchModel
+
+_GPU_BATCH_SIZE = 4
 
 
 class VideoInferencer:
@@ -47,13 +48,17 @@ class VideoInferencer:
             "still" to none. A single-frame detector is the same in all three.
         track: link the boxes into tracks and fuse them over time, as ``mmvid track`` does. In
             "live" mode no result depends on a later frame.
-        every: with ``track``, run the detector on every Nth frame. By default this is "auto".
+        every: with ``track``, run the detector on every Nth frame, or choose the frames with
+            "auto". The default is "auto" for a still detector, and 1 for a video detector.
         classes: keep only the objects of these classes.
         names: the names of a function's labels.
         score_thr: leave out detections that score less.
         device: by default, CUDA if there is one.
-        precision: "fp32", "bf16" or "fp16". Boxes are float32 in all of them.
-        batch_size: how many frames of a file go through the detector at once.
+        precision: "fp32", "bf16", "fp16" or, for DETR on a CPU, "int8". Boxes are float32 in all of
+            them. "auto" is "fp32", except that ``track`` runs the default model in "int8" on a CPU
+            and in "fp16" on a GPU.
+        batch_size: how many frames of a file go through the detector at once. By default, 1 on a
+            CPU and 4 on a GPU.
         compile: run the backbone through ``torch.compile``, which makes the first frame slow.
         cfg_options: settings to change in the config, such as ``{"model.test_cfg.nms_iou": 0.6}``.
 
@@ -75,47 +80,43 @@ class VideoInferencer:
         names: Sequence[str] | None = None,
         score_thr: float = 0.3,
         device: str | None = None,
-        precision: str = "fp32",
-        batch_size: int = 1,
+        precision: str = "auto",
+        batch_size: int | None = None,
         compile: bool = False,
-        cfg_options: Options = None,
+        cfg_options: Mapping[str, Any] | None = None,
     ) -> None:
         check_mode(mode)
-        precision_dtype(precision)
-        if batch_size < 1:
+        if batch_size is not None and batch_size < 1:
             raise UserError(f"the batch size must be at least 1, got {batch_size}")
-        self.device, self.precision, self._compile = usable_device(device), precision, compile
-        self.score_thr, self.batch_size = score_thr, batch_size
+        self.score_thr = score_thr
         if every is not None and not track:
             raise UserError("`every` goes with track=True")
-        self.track, self.every = track, "auto" if every is None else every
+        self.track, self.every = track, 1 if every is None else every
         self._live = mode == "live"
         self._new_tracker()  # checks the settings, before the wait for the model
 
-        self.policy: ReferenceFrameSampler | None = None
-        self.mode = mode if track and self._live else None
-        self._function = model if callable(model) else None
         if callable(model) != bool(names):
             raise UserError("a function needs `names` for its labels, and a model has its own")
-        if callable(model):
-            self.classes = tuple(names or ())
-        else:
-            self._load(model, checkpoint, cfg_options, mode)
+        is_function, device = callable(model), None if device is None else str(device)
+        cfg = None if callable(model) or checkpoint or compile else detr_config(model, cfg_options)
+        self.precision, int8_model = choose_precision(precision, cfg, device, track)
+        self._without_torch = FunctionModel(model, names or ()) if callable(model) else int8_model
+        self._names: Any = None if is_function else (model, checkpoint, cfg_options)
+        self._settings: Any = dict(
+            mode=mode,
+            device="cpu" if int8_model else device,
+            precision="fp32" if int8_model else self.precision,
+            compile=compile,
+        )
+
+        loaded = self._loaded
+        self.classes, self.policy = loaded.classes, loaded.policy
+        self.mode = mode if loaded.uses_references or (track and self._live) else None
+        self.every = default_every(loaded.uses_references) if every is None else every
+        on_gpu = self._without_torch is None and self._torch.device.type == "cuda"
+        self.batch_size = batch_size or (_GPU_BATCH_SIZE if on_gpu else 1)
         wanted = [classes] if isinstance(classes, str) else list(classes or ())
         self._labels = find_labels(wanted, self.classes) if wanted else None
-
-    def _load(
-        self, model: StrPath | None, checkpoint: StrPath | None, options: Options, mode: str
-    ) -> None:
-        self.cfg, self.model, self.classes = load_trained(model, checkpoint, options)
-        self.model.to(self.device)
-        with DefaultScope.overwrite_default_scope("mmdet"):
-            self._pipeline = Compose([_for_arrays(step) for step in frame_pipeline(self.cfg)])
-        self._versions: list[tuple[int, int]] = []
-        detector = self.predictor.detector
-        self.policy = reference_policy(detector, self._pipeline.transforms, mode)
-        if detector.uses_references:
-            self.mode = mode
 
     def __call__(
         self, source: Source, times: Iterable[float] | None = None
@@ -133,16 +134,33 @@ class VideoInferencer:
         return (result.above(self.score_thr) for result in self.detect(frames))
 
     @property
+    def model(self) -> Any:
+        """The plain torch model. If you load other weights into it, later calls use them."""
+        return self._torch.model
+
+    @property
+    def cfg(self) -> Any:
+        return self._torch.cfg
+
+    @property
     def predictor(self) -> Any:
-        """The sped-up copy of ``model``. It is made again if the model's weights have changed."""
-        if self._function:
-            return FunctionPredictor(self._function, len(self.classes))
-        tensors = chain(self.model.parameters(), self.model.buffers())
-        versions = [(tensor.data_ptr(), tensor._version) for tensor in tensors]
-        if versions != self._versions:
-            self._predictor = Predictor(self.model, self.device, self.precision, self._compile)
-            self._versions = versions
-        return self._predictor
+        """What does the model's work in a ``VideoSession``."""
+        return self._loaded.predictor
+
+    @cached_property
+    def _torch(self) -> TorchModel:
+        if self._names is None:
+            raise AttributeError("a function has no torch model and no config")
+        from .torch_model import TorchModel
+
+        return TorchModel(*self._names, **self._settings)
+
+    @property
+    def _loaded(self) -> TorchModel | Int8Model | FunctionModel:
+        """The int8 graph holds the pretrained weights, so it gives way if ``model`` gets others."""
+        if self._without_torch is None or ("_torch" in vars(self) and self._torch.has_new_weights):
+            return self._torch
+        return self._without_torch
 
     @property
     def looks_ahead(self) -> bool:
@@ -151,22 +169,16 @@ class VideoInferencer:
     @cached_property
     def identity(self) -> dict[str, Any]:
         """The weights and all settings that affect the results, for telling runs apart."""
-        digest = hashlib.sha256(repr((self.cfg.model, frame_pipeline(self.cfg))).encode())
-        for tensor in self.model.state_dict().values():
-            digest.update(tensor.cpu().reshape(-1).view(torch.uint8).numpy())
         names = ("mode", "score_thr", "precision", "track", "every")
         settings = {name: getattr(self, name) for name in names}
         kept = None if self._labels is None else sorted(self._labels.tolist())
-        return dict(model=digest.hexdigest(), classes=list(self.classes), kept=kept, **settings)
+        return dict(
+            model=self._loaded.identity(), classes=list(self.classes), kept=kept, **settings
+        )
 
     def prepare(self, image: np.ndarray) -> Any:
         """A BGR image after the test pipeline."""
-        if self._function:
-            return image
-        frame: dict = dict(img=image)
-        if find_frame_sampler(self._pipeline.transforms):
-            frame = dict(video=[frame], position=0)
-        return FrameInput.of(self._pipeline(frame))
+        return self._loaded.prepare(image)
 
     def session(
         self, video: FrameSource | None = None, journal: Journal | None = None
@@ -252,8 +264,3 @@ class _SecondDecoder:
         raise UserError(
             f"frame {position} is needed as a reference, but later ones were read first"
         )
-
-
-def _for_arrays(step: dict) -> dict:
-    loads_file = str(step["type"]).endswith("LoadImageFromFile")
-    return dict(step, type="LoadImageFromNDArray") if loads_file else step

@@ -5,32 +5,20 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
-from mmdet.structures import DetDataSample
-from torch import Tensor, nn
+from torch import nn
 
 from ..accel.fuse import fuse
 from ..models.base import FrameState
 from ..models.still_detector import as_video_detector
-from ..utils.errors import UserError
+from ..ops.products import has_fast_bfloat16
+from ..utils.errors import UserError, note
+from .frames import FrameInput
 from .journal import RawDetections
 
-PRECISIONS = dict(fp32=torch.float32, bf16=torch.bfloat16, fp16=torch.float16)
-
-
-class FrameInput(NamedTuple):
-    """One frame after the test pipeline."""
-
-    image: Tensor  # (3, H, W) uint8
-    sample: DetDataSample
-
-    @classmethod
-    def of(cls, packed: dict) -> "FrameInput":
-        """From the output of ``PackDetInputs``, or of ``PackClip`` for a clip of one frame."""
-        image, sample = packed["inputs"], packed["data_samples"]
-        return cls(image[0], sample[0]) if isinstance(image, list) else cls(image, sample)
+_DTYPES = dict(fp32=torch.float32, bf16=torch.bfloat16, fp16=torch.float16)
 
 
 class Predictor:
@@ -52,8 +40,12 @@ class Predictor:
         else:
             model = fuse(model.eval().to(device))
         self.detector = as_video_detector(model)
+        self.uses_references = self.detector.uses_references
         if precision != "fp32" and not self.detector.follows_autocast:
             raise UserError(f"this model runs only in fp32, not in {precision}")
+        if precision == "bf16" and device.type == "cpu" and not has_fast_bfloat16():
+            note("running in fp32, which is faster on a CPU without bfloat16 instructions")
+            self.dtype = torch.float32
 
     def encode(self, frames: Sequence[FrameInput], positions: Sequence[int]) -> list[FrameState]:
         images, samples = map(list, zip(*frames, strict=True))
@@ -84,9 +76,9 @@ class Predictor:
 
 
 def precision_dtype(precision: str) -> torch.dtype:
-    if precision not in PRECISIONS:
-        raise UserError(f"precision must be one of {list(PRECISIONS)}, got {precision!r}")
-    return PRECISIONS[precision]
+    if precision not in _DTYPES:
+        raise UserError(f"precision must be one of {list(_DTYPES)}, got {precision!r}")
+    return _DTYPES[precision]
 
 
 def usable_device(name: str | None) -> torch.device:

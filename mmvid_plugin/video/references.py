@@ -1,13 +1,18 @@
 """Which other frames a detector looks at, and where their states are kept."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping, Sized
 from copy import copy
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from ..data.datasets.reference_sampler import ReferenceFrameSampler
-from ..models.base import FrameState, VideoDetector
 from ..utils.errors import UserError, note
-from .predictor import FrameInput, Predictor
+from .frames import FrameInput
+
+if TYPE_CHECKING:  # these import torch, which a session can do without
+    from ..data.datasets.reference_sampler import ReferenceFrameSampler
+    from ..models.base import FrameState, VideoDetector
+    from .predictor import Predictor
 
 MODES = ("video", "live", "still")
 
@@ -24,12 +29,14 @@ def check_mode(mode: str) -> None:
 
 
 def reference_policy(
-    detector: VideoDetector, steps: Iterable[Callable], mode: str
+    detector: VideoDetector | Predictor, steps: Iterable[Callable], mode: str
 ) -> ReferenceFrameSampler | None:
     """What chooses the references, given the test pipeline's steps. None if there are none.
 
     "video" is as the pipeline says, "live" is past frames only, and "still" is the frame alone.
     """
+    from ..data.datasets.reference_sampler import ReferenceFrameSampler
+
     check_mode(mode)
     if mode == "still" or not detector.uses_references:
         return None

@@ -1,21 +1,35 @@
 """One video's way through a detector and, if there is one, a tracker."""
 
+from __future__ import annotations
+
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..data.datasets.reference_sampler import ReferenceFrameSampler
-from ..models.base import FrameState
 from ..tracking.merging import FrameDetections
 from ..tracking.tracker import TrackedFrame, Tracker
+from .frames import Frame, FrameInput
 from .journal import Journal, RawDetections
-from .predictor import FrameInput, Predictor
-from .reading import Frame
 from .references import ReferenceStore, SeekableVideo
 from .result import FrameResult
+
+if TYPE_CHECKING:  # these import torch, which a session can do without
+    from ..data.datasets.reference_sampler import ReferenceFrameSampler
+    from ..models.base import FrameState
+    from .predictor import Predictor
+
+_MAX_HELD = 32  # frames that wait for a tracker's batch to fill
+
+
+def default_every(uses_references: bool) -> int | str:
+    """How often a tracker runs the detector, unless the user says.
+
+    A video detector is chosen for its accuracy, and skipping frames costs it up to 7 mAP.
+    """
+    return 1 if uses_references else "auto"
 
 
 class _Waiting(NamedTuple):
@@ -35,8 +49,8 @@ class VideoSession:
         policy: chooses each frame's references. Without it, each frame is seen alone.
         video: the whole video, for a policy that refers to frames which are not pushed first.
         batch_size: how many frames are encoded at once. Their results wait for the last one.
-        tracker: links and fuses the detections, and decides which frames are detected on. It
-            takes them one by one, whatever the batch size.
+        tracker: links and fuses the detections, and decides which frames are detected on. Those
+            are batched only if they are known in advance, and the detector has no references.
         journal: saves the detections that the tracker gets, or replays saved ones.
     """
 
@@ -57,6 +71,11 @@ class VideoSession:
         self._batch_size, self._tracker, self._journal = batch_size, tracker, journal
         self._waiting: deque[_Waiting] = deque()
         self._position = -1
+        self._held: deque[_Waiting] = deque()  # the waiting frames that the tracker has yet to get
+        self._found_ahead: dict[int, RawDetections] = {}
+        self._step = None  # between the frames of a tracker's batch
+        if tracker is not None and tracker.every != "auto" and policy is None and batch_size > 1:
+            self._step = int(tracker.every)
 
     def push(
         self, frame: Frame, prepared: FrameInput | None = None, position: int | None = None
@@ -69,8 +88,8 @@ class VideoSession:
         """
         self._waiting.append(item := self._receive(frame, prepared, position))
         if self._tracker is not None:
-            detect = partial(self._detect_for_tracker, item)
-            return self._tracked(self._tracker.push(frame.image, frame.time, detect))
+            self._held.append(item)
+            return self._track(keep=min((self._batch_size - 1) * (self._step or 0), _MAX_HELD))
         return self.flush() if len(self._waiting) >= self._batch_size else []
 
     def skip(self, frame: Frame) -> None:
@@ -80,7 +99,7 @@ class VideoSession:
     def flush(self) -> list[FrameResult]:
         """The results of all frames that have none yet. Call it at the end of the video."""
         if self._tracker is not None:
-            return self._tracked(self._tracker.flush())
+            return self._track(keep=0) + self._tracked(self._tracker.flush())
         return [self._result(*found[:3]) for found in self._detect(list(self._waiting))]
 
     def _receive(self, frame: Frame, prepared: FrameInput | None, position: int | None) -> _Waiting:
@@ -106,9 +125,23 @@ class VideoSession:
             for position, key in states.items()
         ]
 
+    def _track(self, keep: int) -> list[FrameResult]:
+        """Give the tracker all the held frames but the newest ``keep``."""
+        tracker: Any = self._tracker
+        results = []
+        while len(self._held) > keep:
+            item = self._held.popleft()
+            detect = partial(self._detect_for_tracker, item)
+            results += self._tracked(tracker.push(item.frame.image, item.frame.time, detect))
+        return results
+
     def _detect_for_tracker(self, item: _Waiting) -> FrameDetections:
         def detect() -> RawDetections:
-            labels, scores, boxes, features, tracker_scores = self._detect([item])[0]
+            if item.position not in self._found_ahead:
+                batch = [item, *self._held][:: self._step]
+                positions = [frame.position for frame in batch]
+                self._found_ahead = dict(zip(positions, self._detect(batch), strict=True))
+            labels, scores, boxes, features, tracker_scores = self._found_ahead[item.position]
             scores = scores if tracker_scores is None else tracker_scores
             return RawDetections(labels, scores, boxes, features)
 

@@ -24,6 +24,11 @@ def model_folder(name: str) -> Path:
     return folder
 
 
+def model_files(folder: Path) -> list[Path]:
+    """The settings and the weights."""
+    return sorted(file for pattern in (*_SETTINGS, *_WEIGHTS) for file in folder.glob(pattern))
+
+
 def read_settings(folder: Path, file: str) -> dict:
     return read_json(folder / file, dict, "the settings of a Hugging Face model")
 

@@ -11,6 +11,7 @@ from torch import nn
 
 from mmvid_plugin.accel.fuse import fuse
 from mmvid_plugin.models import DRConv
+from mmvid_plugin.video import predictor
 
 from ..helpers import build_model
 
@@ -140,3 +141,18 @@ def test_the_copy_and_the_original_are_independent():
     with pytest.raises(RuntimeError, match="cannot load weights"):
         fused.load_state_dict(model.state_dict(), strict=False)
     assert_close(deepcopy(fused)(image), expected)
+
+
+@pytest.mark.parametrize("dilation", [(2, 2), (3, 1), (24, 24)])
+def test_a_dilated_convolution_by_winograd(dilation):
+    conv = nn.Conv2d(64, 64, 3, padding=dilation, dilation=dilation)
+    fused, x = fuse(conv), torch.randn(2, 64, 21, 26)
+    with torch.no_grad():
+        torch.testing.assert_close(fused(x), conv(x), atol=1e-4, rtol=0)
+
+
+def test_bfloat16_gives_way_on_a_cpu_that_lacks_it(monkeypatch, capsys):
+    monkeypatch.setattr(predictor, "has_fast_bfloat16", lambda: False)
+    model = build_model("siamese-ssd_demo")
+    assert predictor.Predictor(model, torch.device("cpu"), "bf16").dtype == torch.float32
+    assert "running in fp32" in capsys.readouterr().err

@@ -1,17 +1,14 @@
-import cv2
 from mmdet.datasets.transforms import Resize
 from mmdet.registry import TRANSFORMS
+
+from ...ops.resizing import resize_within
 
 
 @TRANSFORMS.register_module()
 class ResizeWithin(Resize):
-    """Keep a frame's own size where that is within bounds, and else scale it to the nearest bound.
+    """``resize_within`` as a pipeline step, with the same arguments.
 
     Enlarging a frame costs time and adds no detail, so video is not scaled to one fixed size.
-
-    Args:
-        short_side: the least and the most pixels on the shorter side.
-        long_side: the most pixels on the longer side.
     """
 
     def __init__(self, *, short_side: tuple[int, int], long_side: int = 1333) -> None:
@@ -19,12 +16,6 @@ class ResizeWithin(Resize):
         self.short_side, self.long_side = short_side, long_side
 
     def _resize_img(self, results: dict) -> None:
-        image = results["img"]
-        height, width = image.shape[:2]
-        short, (least, most) = min(height, width), self.short_side
-        scale = min(min(max(short, least), most) / short, self.long_side / max(height, width))
-        size = max(round(width * scale), 1), max(round(height * scale), 1)
-        # Bilinear sampling skips pixels when it shrinks a frame by more than half.
-        method = cv2.INTER_AREA if scale < 0.5 else cv2.INTER_LINEAR
-        results["img"] = cv2.resize(image, size, interpolation=method)
-        results.update(img_shape=size[::-1], scale_factor=(size[0] / width, size[1] / height))
+        sizes: dict = dict(short_side=self.short_side, long_side=self.long_side)
+        image, scale_factor = resize_within(results["img"], **sizes)
+        results.update(img=image, img_shape=image.shape[:2], scale_factor=scale_factor)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 
@@ -12,11 +13,25 @@ from .journal import RawDetections
 DetectFunction = Callable[[np.ndarray], Any]
 
 
-class FunctionPredictor:
-    """Does for a function what ``Predictor`` does for a model. A frame's input is its image."""
+class FunctionModel:
+    """It is its own predictor. A frame's input is its image, and its state is its detections."""
 
-    def __init__(self, function: DetectFunction, class_count: int) -> None:
-        self._function, self._class_count = function, class_count
+    policy = None
+    uses_references = False
+
+    def __init__(self, function: DetectFunction, classes: Sequence[str]) -> None:
+        self._function, self.classes = function, tuple(classes)
+
+    @property
+    def predictor(self) -> "FunctionModel":
+        return self
+
+    def identity(self) -> str:
+        """Always new, since nothing tells whether an earlier run had the same function."""
+        return uuid4().hex
+
+    def prepare(self, image: np.ndarray) -> np.ndarray:
+        return image
 
     def encode(self, frames: Sequence[np.ndarray], positions: Sequence[int]) -> list[RawDetections]:
         return [self._checked(self._function(f), p) for f, p in zip(frames, positions, strict=True)]
@@ -34,8 +49,8 @@ class FunctionPredictor:
                 raise ValueError(f"got the shapes {boxes.shape}, {scores.shape} and {labels.shape}")
             if not (np.isfinite(boxes).all() and ((scores >= 0) & (scores <= 1)).all()):
                 raise ValueError("boxes must be finite, and scores between 0 and 1")
-            if not np.isin(labels, np.arange(self._class_count)).all():
-                raise ValueError(f"labels must be indices into the {self._class_count} names")
+            if not np.isin(labels, np.arange(len(self.classes))).all():
+                raise ValueError(f"labels must be indices into the {len(self.classes)} names")
         except (TypeError, ValueError) as error:
             raise UserError(
                 f"on frame {position}, the function did not return (N, 4) boxes, (N,) scores and "
