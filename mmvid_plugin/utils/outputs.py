@@ -132,6 +132,11 @@ def output_file(
         yield staging / path.name
 
 
+def has_record(path: Path) -> bool:
+    """Whether mmvid wrote ``path``. It may have been edited since."""
+    return _record_file(path).is_file()
+
+
 def files_in(folder: Path) -> list[Path]:
     """The files and links at any depth, without those that file managers leave behind."""
     return sorted(

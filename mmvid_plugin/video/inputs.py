@@ -15,7 +15,7 @@ import numpy as np
 from ..utils.addresses import is_address
 from ..utils.errors import DamagedFrameError, UserError, note
 from ..utils.files import sha256
-from ..utils.outputs import RECORDS
+from ..utils.outputs import has_record
 from .containers import DEFAULT_TIMEOUT, shown
 from .damage import Damage
 from .folders import is_video, survey
@@ -188,9 +188,8 @@ def _expand_path(path: Path) -> tuple[list[Input], list[Path], bool]:
 def _is_a_result(path: Path) -> bool:
     """So that a pattern such as **/*.mp4 finds the same videos when the command is run again."""
     if path.is_dir():
-        return (path / RECORDS / "video.mp4.written").exists()
-    has_record = (path.parent / RECORDS / f"{path.name}.written").exists()
-    return has_record or path.name.startswith("video.partial.")
+        return has_record(path / "video.mp4")
+    return has_record(path) or path.name.startswith("video.partial.")
 
 
 def _with_distinct_names(inputs: list[Input]) -> list[Input]:

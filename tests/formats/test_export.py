@@ -70,19 +70,38 @@ def read_back(contents):
 
 
 @pytest.mark.parametrize("format", [*OUTPUT_NAMES, "jsonl"])
-@pytest.mark.parametrize(("source", "first"), [("clip.mov", 0), ("clip.mov", 3), (0, 0), (1, 0)])
-def test_a_round_trip(mmvid, contents, format, source, first):
-    """From a video, a part of it, and folders whose frames count from 0 and from 1."""
-    if source == "clip.mov":
-        write_video(source, grey_frames(6 + 2 * first))
+@pytest.mark.parametrize("first", [0, 3])
+@pytest.mark.parametrize(
+    "numbers", [None, range(99), range(1, 99), range(2, 99), range(0, 99, 2)], ids=str
+)
+def test_a_round_trip(mmvid, contents, format, numbers, first):
+    """All of a video or a part of it, from a file or from frames with these ``numbers``."""
+    if numbers is None:
+        source = write_video("clip.mov", grey_frames(6 + 2 * first))
     else:
-        for t in range(6):
-            save_frames(f"shots/frame_{t + source:06d}.png", [t])
         source = "shots"
+        for t in range(6 + 2 * first):
+            save_frames(f"shots/frame_{numbers[t]:06d}.png", [t])
     mmvid("convert", format, run(format, first=first), "--video", source, *OUT)
     assert read_back(contents) == expected(first)
     assert labeled_frames() == list(range(first, first + 6))
     assert read_annotations("out/train.json").classes == tuple(CLASSES)
+
+
+@pytest.mark.parametrize("format", OUTPUT_NAMES)
+def test_an_export_that_was_moved_still_counts_frames_from_0(mmvid, contents, format):
+    for t in range(12):
+        save_frames(f"shots/frame_{t + 1:06d}.png", [t])
+    moved = run(format, first=3).rename("labels.xml" if format == "cvat" else "fixed")
+    mmvid("convert", format, moved, "--video", "shots", *OUT)
+    assert read_back(contents) == expected(3)
+
+
+@pytest.mark.parametrize("format", ["cvat", "coco", "yolo"])
+def test_a_part_of_a_video_fits_a_folder_of_just_its_frames(mmvid, contents, format):
+    save_frames("part/frame_{:06d}.png", range(3, 9))
+    mmvid("convert", format, run(format, first=3), "--video", "part", *OUT)
+    assert read_back(contents) == expected(3)
 
 
 @pytest.mark.parametrize("format", [*OUTPUT_NAMES, "jsonl"])

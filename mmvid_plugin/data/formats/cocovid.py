@@ -132,6 +132,8 @@ def _read_videos(
         above / "images",
     ]
     inside = path.relative_to(request.path).with_suffix("") if request.path.is_dir() else Path()
+    # CVAT writes a file of the same name, but without videos.
+    is_own_export = path.name == Path(_WRITTEN_FILE).name and bool(content.videos)
     by_cvat = path.name.startswith("instances_") or any(r.attributes for r in content.annotations)
 
     for name, rows, numbers in progress(_group(request, path, content, inside), "Reading videos"):
@@ -145,13 +147,14 @@ def _read_videos(
             roots,
             path,
             from_zero=rows[0].video_id is not None or (by_cvat and named_as_by_cvat(files)),
+            is_own_export=is_own_export and named_as_by_cvat(files),
         )
         for entry, image in zip(rows, chosen, strict=True):
             image.add_boxes(boxes[entry.id], entry.width, entry.height, path)
             image.labeled, image.marked = entry.is_labeled, entry.is_vid_train_frame or None
         # The folder above our own export is named after its video, not after a split.
-        is_ours = path.match(f"coco/{_WRITTEN_FILE}") and bool(content.videos)
-        yield Video(name, images, None if is_ours else split_named_in(inside))
+        in_output_folder = is_own_export and path.match(f"coco/{_WRITTEN_FILE}")
+        yield Video(name, images, None if in_output_folder else split_named_in(inside))
 
 
 def _group(

@@ -69,7 +69,8 @@ def _by_task(tasks: list[Task], elements: list[Element]) -> list[list[Element]]:
 
 
 def _read_tracks(request: Request, task: Task, tracks: list[Element], skipped: Counter) -> Video:
-    images, frames = task_frames(request, task)
+    is_own_export = any("track" in track.attrib for track in tracks)  # see `write`
+    images, frames = task_frames(request, task, is_own_export)
     deleted = add_tracks(task, tracks, frames, skipped) & frames.keys()
     numbers = task.numbers(max(frames))
     saved = image_files(task.images_dir) if not task.of_images else []

@@ -9,7 +9,14 @@ from ...utils.errors import UserError
 from ...utils.limits import require_frame_number
 from ...video.reading import IMAGE_SUFFIXES
 from .footage import describe_image, image_files
-from .numbering import Frames, by_name_number, by_position, frame_number, named_as_by_cvat
+from .numbering import (
+    Frames,
+    are_positions,
+    by_name_number,
+    by_position,
+    frame_number,
+    named_as_by_cvat,
+)
 from .request import Request, is_visible
 from .source import Image
 from .xml_files import number
@@ -85,7 +92,7 @@ def _task(file: Path, element: Element, id: str | None, name: str) -> Task:
     return Task(file, id, name, aliases, text("subset"), of_images, start, stop, step, size, is_job)
 
 
-def task_frames(request: Request, task: Task) -> tuple[list[Image], Frames]:
+def task_frames(request: Request, task: Task, is_own_export: bool) -> tuple[list[Image], Frames]:
     """The frames in time order, and by their number in the task."""
     place = request.footage.find(task.file, task.name, *task.aliases)
     if task.of_images:
@@ -93,6 +100,8 @@ def task_frames(request: Request, task: Task) -> tuple[list[Image], Frames]:
     if place is None and task.id is not None:
         return _frames_in_a_project(task)
     images = request.footage.frames(place or task.images_dir, task.file)
+    if is_own_export and are_positions([task.stop], place):
+        return images, by_position(images)
     named = by_name_number(images)
     if named and named_as_by_cvat(image.file for image in images):
         # FFmpeg can write the same names, but counts from 1.

@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 from ...utils.errors import UserError
 from .footage import describe_image
 from .numbering import (
+    are_positions,
     by_position,
     first_number,
     frame_at,
@@ -46,26 +47,26 @@ def listed_frames(
     *,
     aliases: Sequence[str] = (),
     from_zero: bool = True,
+    is_own_export: bool = False,
 ) -> tuple[list[Image], list[Image]]:
-    """All of a video's frames, and those that ``labels`` lists. The others are unlabelled.
+    """Return all of a video's frames, and those that ``labels`` lists. The others are unlabelled.
 
     The listed frames are the ``files`` under ``--video`` or, without it, under one of ``roots``.
     Failing that, they are the frames with these ``numbers`` in the video called ``name``.
 
     Args:
         from_zero: whether the format is known to count frames from 0.
+        is_own_export: whether mmvid wrote the labels. See ``are_positions``.
     """
-
-    def under(root: Path, names: Sequence[str]) -> list[Image]:
-        if not root.is_dir() or not all((root / file).is_file() for file in names):
-            return []
-        return [describe_image(root / file) for file in names]
-
-    request.missing()  # a flag that holds for no frame is still honoured
+    request.missing()  # --missing is accepted even if the labels omit no frame
     video = request.footage.path
+    place = request.footage.find(labels, name, *aliases) if is_own_export else None
+    if place and are_positions(numbers, place):
+        return _frames_by_number(request, place, files, numbers, labels, from_zero)
+
     roots = [video] if video else roots
     for root in roots:
-        if images := under(root, files):
+        if images := _images_under(root, files):
             return images, images
     if (place := request.footage.find(labels, name, *aliases)) is None:
         root = next((root for root in roots if (root / files[0]).is_file()), roots[0])
@@ -75,12 +76,30 @@ def listed_frames(
             "name the folder of the frames, or the videos, with --video"
         )
     names = [Path(file).name for file in files]
-    if images := under(place, names):
+    if images := _images_under(place, names):
         return images, images
     if place.is_dir() and (place / names[0]).is_file():
         absent = next(file for file in names if not (place / file).is_file())
         raise UserError(f"{labels}: cannot find {absent} in {place}")
+    return _frames_by_number(request, place, files, numbers, labels, from_zero)
 
+
+def _images_under(root: Path, files: Sequence[str]) -> list[Image]:
+    """The images with these names, or an empty list unless all of them are there."""
+    if not root.is_dir() or not all((root / file).is_file() for file in files):
+        return []
+    return [describe_image(root / file) for file in files]
+
+
+def _frames_by_number(
+    request: Request,
+    place: Path,
+    files: Sequence[str],
+    numbers: Sequence[int | None],
+    labels: Path,
+    from_zero: bool,
+) -> tuple[list[Image], list[Image]]:
+    """As ``listed_frames``, where the ``numbers`` count the frames of the video at ``place``."""
     known = require_numbers(files, numbers, labels)
     images = request.footage.frames(place, labels)
     first = (
@@ -101,7 +120,7 @@ def listed_frames(
 def require_numbers(
     files: Sequence[str | Path], numbers: Sequence[int | None], labels: Path
 ) -> list[int]:
-    """The ``numbers`` of the ``files``, if they can stand for frames of a video."""
+    """Return ``numbers``, after checking that each file has a frame number of its own."""
     seen: dict[int, str | Path] = {}
     for file, number in zip(files, numbers, strict=True):
         if is_from_roboflow(file):

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...utils.errors import UserError
 from .clip import Clip
-from .numbering import Frames
+from .numbering import Frames, are_positions, by_position
 from .request import Request
 from .source import Box, Source, Video, split_named_in
 from .text_table import read_lines, read_names, read_number_table, write_lines
@@ -57,12 +57,16 @@ def read(request: Request) -> Source:
         place = request.footage.find(table, name, table.stem, info.get("name", ""))
         images = request.footage.frames(place or own, table)
         labels_file = table.with_name("labels.txt")
-        if labels_file.is_file() and not info and (rows.shape[1] > 8 or not len(rows)):
+        stretches = folder / FRAMES_FILE
+        is_own_export = stretches.is_file()
+        if is_own_export and request.first_frame() is None and _counts_frames(stretches, place):
+            frames = by_position(images, 1)
+        elif labels_file.is_file() and not info and (rows.shape[1] > 8 or not len(rows)):
             frames = numbered_by_cvat(request, table, rows[:, 0], images, own)
         else:
             frames = numbered_from_one(request, table, rows[:, 0], images)
-        if has_stretches := (folder / FRAMES_FILE).is_file():
-            frames = _within_stretches(folder / FRAMES_FILE, frames)
+        if is_own_export:
+            frames = _within_stretches(stretches, frames)
         size = _stated_size(seqinfo, info, frames, request)
 
         benchmark = re.match(r"MOT\d\d-", info.get("name", folder.name), re.IGNORECASE)
@@ -79,7 +83,7 @@ def read(request: Request) -> Source:
                 image.add_boxes(
                     [Box(label, (x, y, width, height), identity, not on)], *size, seqinfo
                 )
-        length_known = has_stretches or "seqlength" in info
+        length_known = is_own_export or "seqlength" in info
         settle_frames_without_rows(request, table, targets, frames, images, length_known)
         # In clip/mot, as `--format` writes it, the video's name is one level higher.
         above = inside and (inside.parent.parent if inside.name == "mot" else inside.parent)
@@ -109,10 +113,20 @@ def _read_seqinfo(path: Path) -> dict[str, str]:
     }
 
 
-def _within_stretches(path: Path, frames: Frames) -> Frames:
+def _read_stretches(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The line numbers, and the first and last frame of each stretch in our ``frames.csv``."""
     lines, stretches = read_number_table(path, ("first", "last"))
     if not len(lines):
         raise UserError(f"{path} holds no rows of numbers")
+    return lines, stretches
+
+
+def _counts_frames(path: Path, place: Path | None) -> bool:
+    return are_positions([int(_read_stretches(path)[1].max()) - 1], place)
+
+
+def _within_stretches(path: Path, frames: Frames) -> Frames:
+    lines, stretches = _read_stretches(path)
     for ends in stretches.T[:2]:
         frames_of_rows(path, lines, ends, frames)
     # A frame is in a stretch if more of them have begun than have ended.

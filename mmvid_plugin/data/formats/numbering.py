@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 
 from ...utils.errors import UserError
 from ..video_names import final_number
+from .footage import image_files
 from .request import Request
 from .source import Image
 
@@ -73,6 +74,16 @@ def refuse_strays(images: Sequence[Image]) -> None:
 def by_position(images: Sequence[Image], first: int = 0) -> Frames:
     refuse_strays(images)
     return dict(enumerate(images, first))
+
+
+def are_positions(numbers: Iterable[int | None], folder: Path | None) -> bool:
+    """Whether the frame numbers of one of mmvid's own exports are positions in ``folder``.
+
+    An export calls the first frame ``frame_000000``, whatever its image file was called. So a file
+    with the same name as an exported frame may be another frame. Only a folder that is too short to
+    be the whole video is matched by name.
+    """
+    return folder is not None and max(n or 0 for n in numbers) < len(image_files(folder))
 
 
 def frame_at(frames: Frames, number: float, origin: object, advice: str = "") -> Image:

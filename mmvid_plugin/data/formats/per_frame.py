@@ -11,6 +11,7 @@ from ...video.reading import IMAGE_SUFFIXES
 from .footage import describe_image, image_files
 from .listed import require_numbers
 from .numbering import (
+    are_positions,
     by_position,
     first_number,
     frame_at,
@@ -32,6 +33,7 @@ class Subsets:
     folders: dict[Path, str | None] = field(default_factory=dict)  # the split of all that is below
     lists: dict[Path, dict[str, str | None]] = field(default_factory=dict)  # of single frames
     listed_is_labeled: bool = False  # a listed frame that has no file is empty
+    own_exports: set[Path] = field(default_factory=set)  # the folders that mmvid wrote
 
     def add(self, frame: Path, split: str | None) -> None:
         """List a frame, named as its label file without the suffix. Training has the first say."""
@@ -74,6 +76,9 @@ def read_per_frame(
         place = request.footage.find(folder, name, folder.name) if labels else request.footage.path
         images = list(map(describe_image, images_in(place or _images_dir(folder)).get(prefix, [])))
         by_stem = {Path(image.file).stem.lower(): image for image in images}
+        if labels and folder in subsets.own_exports:
+            numbers = (frame_number(f"{stem}.txt") for stem in (*stems, *splits))
+            by_stem = {} if are_positions(numbers, place) else by_stem
         listed = []
         if absent := [file for file in labels if file.stem.lower() not in by_stem]:
             listed = [stem for stem in splits if sequence_name(f"{stem}.txt") == prefix]
@@ -121,7 +126,9 @@ def _groups(
     listed = [folder for folder in subsets.lists if folder.is_relative_to(request.path)]
     folders = dict.fromkeys([*(folder for folder, _ in groups), *listed])
     video = request.footage.path
-    for folder in folders if not video or len(folders) == 1 else ():
+    if video and len(folders) > 1:
+        return groups
+    for folder in folders:
         prefixes = images_in(video or _images_dir(folder))
         if not video or any(prefix in prefixes for _, prefix in groups):
             groups |= {

@@ -18,6 +18,7 @@ from .request import Request
 from .source import XYWH, Box, Image, Source
 from .text_table import number_rows, write_lines
 from .yolo_dataset import (
+    EXPORT_MARK,
     YAML_SUFFIXES,
     Dataset,
     find_datasets,
@@ -134,7 +135,7 @@ def write(clip: Clip, folder: Path) -> None:
     (labels := folder / "labels" / "train").mkdir(parents=True)
     settings = dict(path=".", train="train.txt", names=dict(enumerate(clip.classes)))
     text = yaml.safe_dump(settings, allow_unicode=True, sort_keys=False)
-    (folder / "data.yaml").write_text(text, encoding="utf-8")
+    (folder / "data.yaml").write_text(f"{EXPORT_MARK}\n{text}", encoding="utf-8")
     frames = (frame for first, last in clip.stretches for frame in range(first, last + 1))
     write_lines(folder / "train.txt", (f"images/train/{cvat_frame_name(t)}.png" for t in frames))
 

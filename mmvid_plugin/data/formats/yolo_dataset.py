@@ -13,6 +13,7 @@ import yaml
 
 from ...utils.errors import UserError
 from ...utils.limits import DEPTH, read_bytes
+from ...utils.outputs import has_record
 from ...video.reading import IMAGE_SUFFIXES
 from ..video_names import is_layout_name
 from .per_frame import Subsets
@@ -21,6 +22,8 @@ from .source import split_named_in
 from .text_table import read_lines, read_names
 
 YAML_SUFFIXES = (".yaml", ".yml")
+# The first line of the yaml that we write. It is a comment, since CVAT takes any key for a split.
+EXPORT_MARK = "# Written by mmvid. The numbers in the frames' names count the frames from 0."
 
 
 @dataclass
@@ -39,6 +42,11 @@ class Dataset:
         except (TypeError, ValueError):
             raise UserError(f"{self.file}: kpt_shape must be two whole numbers") from None
         return count * size
+
+    @property
+    def is_own_export(self) -> bool:
+        """Whether mmvid wrote it. Its first exports have no mark, but a record in ``.mmvid``."""
+        return has_record(self.file.parent) or EXPORT_MARK in read_lines(self.file)
 
 
 def find_datasets(request: Request, folders: Iterable[Path]) -> dict[Path, Dataset | None]:
@@ -115,6 +123,8 @@ def read_subsets(request: Request, datasets: Iterable[Dataset], lists: list[Path
     stated: dict[Path, str | None] = {}
     for dataset in datasets:
         base = dataset.file.parent
+        if dataset.is_own_export:
+            subsets.own_exports.add(base / "labels" / "train")
         if isinstance(path := dataset.settings.get("path"), str) and (base / path).is_dir():
             base = Path(os.path.abspath(base / path))
         for split, entry in _splits(dataset):
