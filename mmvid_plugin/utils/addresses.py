@@ -11,7 +11,7 @@ def is_address(source: object) -> bool:
 
 
 def without_secrets(address: str) -> str:
-    """Without the user, the password and the query."""
+    """The address without its user, password and query."""
     scheme, rest = re.split(r":/+", address, maxsplit=1)
     # Cut at the very last "@": people type passwords with "/", "?" and "@" in them.
     before, _, place = rest.rpartition("@")
@@ -22,5 +22,8 @@ def without_secrets(address: str) -> str:
 
 
 def hide_secrets(message: str) -> str:
-    """For each address with a password in a message, even one that ``Path`` left with one slash."""
-    return re.sub(rf"{_SCHEME}/+\S*(@|\?\S+=)\S*", lambda found: without_secrets(found[0]), message)
+    """Apply ``without_secrets`` to each address in a message.
+
+    One slash after the scheme is enough, since ``Path`` turns "rtsp://" into "rtsp:/".
+    """
+    return re.sub(rf"{_SCHEME}/+\S*[@=]\S*", lambda found: without_secrets(found[0]), message)

@@ -15,7 +15,7 @@ class DamagedFrameError(UserError):
 
 def note(message: str) -> None:
     """Report something that the user should know and that does not stop the work."""
-    print(f"note: {message}", file=sys.stderr)
+    print(f"note: {hide_secrets(message)}", file=sys.stderr)
 
 
 def report_error(error: Exception) -> None:

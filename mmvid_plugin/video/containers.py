@@ -32,46 +32,73 @@ _ANY_TAGS: dict[str, Any] = (
 
 
 def shown(location: Location) -> str:
-    """For messages and outputs."""
+    """The location as text for messages and outputs, without any password."""
     return str(location) if isinstance(location, Path) else without_secrets(location)
 
 
 def open_container(
     location: Location, timeout: float = DEFAULT_TIMEOUT, cached: bool = False, **options: str
 ) -> InputContainer:
-    """A container with a video in it.
+    """Open a file or an address, and refuse it unless it holds a video.
 
     Args:
         timeout: the longest wait for a server, in seconds.
         cached: keep what is downloaded in a temporary file, so that FFmpeg can go back in it.
+        options: further FFmpeg options for an address.
     """
-    if isinstance(location, Path):
-        if not location.is_file():
-            raise UserError(f"{location} does not exist")
-        # An absolute path, and no other protocol: neither a name nor a playlist opens an address.
-        url, wait, options = str(location.absolute()), None, {"protocol_whitelist": "file"}
-    else:
-        scheme, _, rest = location.partition("://")
-        if scheme.lower() not in _SCHEMES:
-            raise UserError(f"{shown(location)}: only {', '.join(_SCHEMES)} addresses can be read")
-        url, wait = f"{scheme.lower()}://{rest}", timeout
-        options |= _NETWORK_OPTIONS | _trusted_certificates()
-        if cached:
-            url = f"cache:{url}"
-            options |= {"read_ahead_limit": "-1", "seekable": "0", "reconnect": "0"}
-        silence_ffmpeg()
     try:
-        container = av.open(url, "r", options=options, timeout=wait, **_ANY_TAGS)
-    except av.FFmpegError as error:  # its own text has the address in it, with the password
-        raise UserError(f"{shown(location)} {_failure(error, wait)}") from None
+        if isinstance(location, Path):
+            container = _open_file(location)
+        else:
+            container = _open_address(location, timeout, cached, options)
+    except (av.FFmpegError, OSError) as error:  # FFmpeg's text has the address, with its password
+        raise UserError(f"{shown(location)} {_failure(error, location, timeout)}") from None
     if container.format.name in _TEXT_FORMATS or not _video_streams(container):
         container.close()
         raise UserError(f"{shown(location)} holds no video")
     return container
 
 
+def _open_file(path: Path) -> InputContainer:
+    if not path.is_file():
+        raise UserError(f"{path} does not exist")
+    # An absolute path, and no other protocol: neither a name nor a playlist opens an address.
+    return av.open(str(path.absolute()), "r", options={"protocol_whitelist": "file"}, **_ANY_TAGS)
+
+
+def _open_address(
+    address: str, timeout: float, cached: bool, options: dict[str, str]
+) -> InputContainer:
+    import certifi
+
+    from .playlists import PlaylistDownloader, is_secure_playlist
+
+    scheme, _, rest = address.partition("://")
+    if scheme.lower() not in _SCHEMES:
+        raise UserError(f"{shown(address)}: only {', '.join(_SCHEMES)} addresses can be read")
+    url = f"{scheme.lower()}://{rest}"
+    # The TLS library inside PyAV's wheels does not know where this system keeps its certificates.
+    certificates = os.environ.get("SSL_CERT_FILE") or certifi.where()
+    options = options | _NETWORK_OPTIONS | {"ca_file": certificates}
+    settings = dict(timeout=timeout, **_ANY_TAGS)
+    silence_ffmpeg()
+
+    if is_secure_playlist(url):
+        download = PlaylistDownloader(url, certificates, timeout)
+        own_connections = options | {"http_persistent": "0", "http_multiple": "0"}
+        try:
+            return av.open(url, "r", options=own_connections, io_open=download, **settings)
+        except av.FFmpegError:
+            if not download.is_encrypted:
+                raise
+    elif cached:
+        url = f"cache:{url}"
+        options |= {"read_ahead_limit": "-1", "seekable": "0", "reconnect": "0"}
+    return av.open(url, "r", options=options, **settings)
+
+
 def main_stream(container: InputContainer) -> av.VideoStream:
-    """The stream that the ffmpeg command chooses, passing over streams of a single picture."""
+    """The video stream that the ffmpeg command would choose, but not one of a single picture."""
 
     def rank(stream: av.VideoStream) -> tuple[bool, int]:
         area = stream.codec_context.width * stream.codec_context.height
@@ -95,16 +122,9 @@ def _video_streams(container: InputContainer) -> list[av.VideoStream]:
     return [s for s in streams if s.codec_context is not None and not s.disposition & _PICTURES]
 
 
-def _trusted_certificates() -> dict[str, str]:
-    """The TLS library inside PyAV's wheels does not know where this system keeps them."""
-    import certifi
-
-    return {"ca_file": os.environ.get("SSL_CERT_FILE") or certifi.where()}
-
-
-def _failure(error: av.FFmpegError, timeout: float | None) -> str:
+def _failure(error: av.FFmpegError | OSError, location: Location, timeout: float) -> str:
     if isinstance(error, av.ExitError | TimeoutError):
         return f"did not answer within {timeout:g} s"
-    if timeout is None or isinstance(error, av.InvalidDataError):
+    if isinstance(location, Path) or isinstance(error, av.InvalidDataError):
         return f"is not a readable video: {error.strerror}"
-    return f"cannot be opened: {error.strerror}"
+    return f"cannot be opened: {error.strerror or error}"

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 from urllib.parse import urlparse
 from urllib.request import urlopen
 
+from ..utils.addresses import without_secrets
 from ..utils.errors import UserError, note
 from ..utils.files import atomic_path, sha256
 from ..utils.progress import progress
@@ -41,6 +42,11 @@ def fetch(address: str) -> Path:
     both on arrival and on every later use. Any other file may change, so its source is asked each
     time whether it has. If the source cannot be reached, the cached copy serves.
     """
+    if is_url(address) and "@" in urlparse(address).netloc:  # urllib takes it for a host's name
+        raise UserError(
+            f"cannot fetch {without_secrets(address)} with a user and a password. "
+            "Download the file yourself, and name that copy"
+        )
     name = file_name(address)
     expected, path = _hash_in(name), cache_dir() / name
     if not expected:  # a name such as latest.pth does not tell two addresses apart

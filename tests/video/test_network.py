@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import socket
+import ssl
 import subprocess
 import threading
 import time
@@ -19,8 +20,9 @@ import numpy as np
 import pytest
 
 from mmvid_plugin.utils.addresses import without_secrets
-from mmvid_plugin.utils.errors import UserError
+from mmvid_plugin.utils.errors import UserError, note
 from mmvid_plugin.video.sources import open_source
+from mmvid_plugin.zoo.downloads import fetch
 
 from ..helpers import read_jsonl, write_text
 from .films import beep_time, listing, number_of, numbered, write_film
@@ -29,7 +31,7 @@ PASSWORD = "s3cret"
 
 
 @contextmanager
-def web_server(answer):
+def web_server(answer, tls=None):
     """Yields its address, with the password that it asks for. ``answer`` gets each request."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -47,9 +49,11 @@ def web_server(answer):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
-            yield f"http://me:{PASSWORD}@127.0.0.1:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://me:{PASSWORD}@127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 
@@ -129,6 +133,51 @@ def test_a_file_opens_no_address_and_an_address_opens_no_file(refused, reader):
         assert not requests
         refused("infer", f"{address}/{write_text('remote.m3u8', playlist(clip.as_uri()))}")
     assert "only rtsp" in refused("infer", clip.as_uri()) and not reader.seen
+
+
+def self_signed(name):
+    """A server's TLS settings, with a new certificate for 127.0.0.1 in NAME.pem."""
+    if not shutil.which("openssl"):
+        pytest.skip("openssl is not on the PATH")
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
+    command += f" -keyout {name}.key -out {name}.pem -subj /CN={name}"
+    subprocess.run([*command.split(), "-addext", "subjectAltName=IP:127.0.0.1"], check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(f"{name}.pem", f"{name}.key")
+    return context
+
+
+@pytest.mark.parametrize(
+    "layout", [{}, dict(hls_flags="single_file"), dict(hls_segment_type="fmp4")], ids=str
+)
+def test_a_playlist_over_https_gives_every_frame(mmvid, reader, monkeypatch, layout):
+    write_film("hls/clip.m3u8", range(40), hls_time="0.4", hls_list_size="0", **layout)
+    monkeypatch.setenv("SSL_CERT_FILE", "ours.pem")
+    with web_server(send_file, self_signed("ours")) as address:
+        printed = mmvid("infer", f"{address}/hls/clip.m3u8")
+    assert reader.seen == list(range(40))
+    assert_no_password(*printed)
+
+
+def test_the_certificates_of_a_playlist_and_its_segments_are_checked(refused, reader, monkeypatch):
+    write_film("clip.ts", range(9))
+    monkeypatch.setenv("SSL_CERT_FILE", "ours.pem")
+    with (
+        web_server(send_file, self_signed("ours")) as trusted,
+        web_server(send_file, self_signed("other")) as untrusted,
+    ):
+        segment = f"#EXTINF:1,\n{untrusted}/clip.ts"
+        write_text("a.m3u8", f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n{segment}\n#EXT-X-ENDLIST\n")
+        assert "certificate verify failed" in refused("infer", f"{untrusted}/a.m3u8")
+        refused("infer", f"{trusted}/a.m3u8")
+    assert not reader.seen
+
+
+def test_notes_and_downloads_hide_secrets(capsys):
+    note(f"cannot fetch https://127.0.0.1/a.pth?token={PASSWORD} or rtsp://cam/pwd={PASSWORD}")
+    with web_server(send_file) as address, pytest.raises(UserError, match="a password") as error:
+        fetch(f"{address}/a.pth")
+    assert_no_password(capsys.readouterr().err, str(error.value))
 
 
 def test_a_stream_reconnects_and_times_out(refused, reader, patient):
