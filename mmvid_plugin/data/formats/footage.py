@@ -3,6 +3,7 @@
 from functools import cached_property
 from pathlib import Path
 
+from PIL import ExifTags
 from PIL import Image as Pillow
 
 from ...utils.errors import UserError
@@ -73,11 +74,15 @@ def image_files(folder: Path) -> list[Path]:
 
 
 def describe_image(path: Path) -> Image:
-    """Only the header is read."""
+    """An image file's upright size, from its header alone."""
     try:
         with Pillow.open(path) as image:
-            turned = image.getexif().get(0x0112, 1) > 4  # EXIF orientations 5 to 8 swap the sides
-            width, height = image.size[::-1] if turned else image.size
+            # The base class's method, since that of a PNG image decodes all its pixels.
+            exif, (width, height) = Pillow.Image.getexif(image), image.size
+            if image.format == "TIFF":  # Pillow has turned this format's size already
+                width, height = exif[ExifTags.Base.ImageWidth], exif[ExifTags.Base.ImageLength]
+            if exif.get(ExifTags.Base.Orientation, 1) > 4:  # 5 to 8 swap the sides
+                width, height = height, width
     except Pillow.UnidentifiedImageError:
         raise UserError(f"{path} is damaged or is not an image") from None
     except Pillow.DecompressionBombError as error:

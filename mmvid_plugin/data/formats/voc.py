@@ -37,17 +37,18 @@ def read_voc_xml(path: Path, image_file: str) -> Image:
     for item in root.findall("object"):
         fields = {child.tag: child.text for child in (*item, *item.iterfind("bndbox/*"))}
         x1, y1, x2, y2 = (number(fields.get(t), t, path) for t in ("xmin", "ymin", "xmax", "ymax"))
-        track = fields.get("trackid")  # ImageNet's form; CVAT's follows
+        track = fields.get("trackid")  # as ImageNet writes it. CVAT uses an attribute.
         degrees = 0.0
         if "attributes" in fields:
             track = track or item.findtext("attributes/attribute[name='track_id']/value")
             rotation = item.findtext("attributes/attribute[name='rotation']/value")
             degrees = number(rotation or "0", "rotation", path)
+        track_id = -1 if track is None else int(number(track, "the track id", path))
         boxes.append(
             Box(
                 (fields.get("name") or "").strip(),
                 upright_bounds(x1, y1, x2, y2, degrees),
-                None if track is None else int(number(track, "the track id", path)),
+                track_id if track_id >= 0 else None,
                 ignored=(fields.get("difficult") or "").strip().lower() in ("1", "true"),
             )
         )
