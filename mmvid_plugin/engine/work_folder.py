@@ -3,16 +3,14 @@
 import filecmp
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from itertools import count
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from mmengine import Config
 
-from ..utils.errors import UserError, note
-from ..utils.files import StrPath, atomic_path
+from ..utils.files import StrPath, atomic_path, locked
 from ..utils.outputs import RECORDS, Outputs
 from .checkpoints import LAST_CHECKPOINT, resolve_checkpoint
 
@@ -35,23 +33,12 @@ class WorkFolder:
         self._templates = templates
         self._configs = Outputs(path, "config", is_version_1=self._is_logged_config)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Refuse a second run at the same time. The system frees the lock if the run is killed."""
-        (self.path / RECORDS).mkdir(exist_ok=True)
-        lock = FileLock(self.path / RECORDS / "training.lock")
-        try:
-            lock.acquire(timeout=1)
-        except Timeout:
-            raise UserError(
-                f"another run is training in {self.path}: wait for it, or choose another --work-dir"
-            ) from None
-        except NotImplementedError:  # some cluster file systems have no locks
-            note(f"{self.path} cannot be locked, so start only one run in it at a time")
-        try:
-            yield
-        finally:
-            lock.release()
+    def locked(self) -> AbstractContextManager[None]:
+        """Refuse a second run at the same time."""
+        return locked(
+            self.path / RECORDS / "training.lock",
+            f"another run is training in {self.path}: wait for it, or choose another --work-dir",
+        )
 
     def latest(self) -> Path | None:
         """The newest checkpoint. In a copied folder that is the copy, not the original."""
@@ -67,13 +54,13 @@ class WorkFolder:
         if not checkpoints and not (latest and latest.is_file()):
             (self.path / LAST_CHECKPOINT).unlink(missing_ok=True)
             return None
-        number = next(n for n in count(1) if not any(p.exists() for p in self._places(n)))
-        folder, checkpoint_dir = self._places(number)
+        number = next(n for n in count(1) if not any(p.exists() for p in self._earlier_folders(n)))
+        folder, checkpoint_dir = self._earlier_folders(number)
         for place in (folder, checkpoint_dir):
             place.mkdir(parents=True, exist_ok=True)
         if latest:
             moves = self.checkpoint_dir / latest.name in checkpoints
-            _write_text(folder / LAST_CHECKPOINT, checkpoint_dir / latest.name if moves else latest)
+            _write_path(folder / LAST_CHECKPOINT, checkpoint_dir / latest.name if moves else latest)
         for file in checkpoints:
             file.rename(checkpoint_dir / file.name)
         (self.path / LAST_CHECKPOINT).unlink(missing_ok=True)
@@ -83,10 +70,10 @@ class WorkFolder:
         return folder
 
     def save_config(self, cfg: Config) -> None:
-        """Under the config's own name, or if the user has a file of that name, a longer one."""
+        """Save it under its own name, or as NAME_saved if a file of the user's has that name."""
         source = Path(cfg.filename or "config.py")
         names = (f"{source.stem}{'_saved' * i}{source.suffix}" for i in count())
-        name = next(name for name in names if self._may_replace(name))
+        name = next(name for name in names if self._configs.may_replace(name))
         with self._configs.staged([name]) as staging:
             cfg.dump(staging / name)
 
@@ -99,7 +86,8 @@ class WorkFolder:
         files = self.checkpoint_dir.glob("*")
         return [file for file in files if re.fullmatch(rf"(best_.+_)?({names})", file.name)]
 
-    def _places(self, number: int) -> list[Path]:
+    def _earlier_folders(self, number: int) -> list[Path]:
+        """Where earlier run ``number`` goes: its work folder, and its checkpoints' folder."""
         return [root / EARLIER_RUNS / str(number) for root in (self.path, self.checkpoint_dir)]
 
     def _log_folders(self) -> list[Path]:
@@ -111,14 +99,7 @@ class WorkFolder:
 
     def _saved_configs(self) -> list[Path]:
         files = (file for file in self.path.iterdir() if file.suffix in (".py", ".json", ".yaml"))
-        return [file for file in files if self._may_replace(file.name)]
-
-    def _may_replace(self, name: str) -> bool:
-        try:
-            self._configs.check([name])
-        except UserError:
-            return False
-        return True
+        return [file for file in files if self._configs.may_replace(file.name)]
 
     def _is_logged_config(self, file: Path) -> bool:
         """mmengine puts a copy of each config that it saves beside the run's log."""
@@ -128,6 +109,6 @@ class WorkFolder:
         )
 
 
-def _write_text(path: Path, text: StrPath) -> None:
+def _write_path(path: Path, text: StrPath) -> None:
     with atomic_path(path) as temporary:
         temporary.write_bytes(os.fsencode(text))

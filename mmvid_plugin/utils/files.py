@@ -1,4 +1,4 @@
-"""Reading JSON with a schema, and writing files whole or not at all."""
+"""Reading JSON with a schema, writing files whole or not at all, and locking folders."""
 
 import hashlib
 import json
@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from . import limits
-from .errors import UserError
+from .errors import UserError, note
 
 StrPath = str | os.PathLike[str]
 
@@ -55,6 +55,28 @@ def atomic_path(path: StrPath) -> Iterator[Path]:
 def write_json(path: StrPath, content: Any) -> None:
     with atomic_path(path) as temporary:
         temporary.write_bytes(msgspec.json.encode(content))
+
+
+@contextmanager
+def locked(lock_file: Path, refusal: str) -> Iterator[None]:
+    """Hold a lock during the block, or raise ``UserError(refusal)`` if another process has it.
+
+    The system frees the lock if the process is killed.
+    """
+    from filelock import FileLock, Timeout
+
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(lock_file)
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        raise UserError(refusal) from None
+    except NotImplementedError:  # some cluster file systems have no locks
+        note(f"{lock_file} cannot be locked, so start only one run at a time in its folder")
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def sha256(path: Path) -> str:

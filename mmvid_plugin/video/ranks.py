@@ -5,8 +5,12 @@ import os
 import time
 from collections.abc import Sequence
 from datetime import timedelta
+from itertools import compress
 from typing import NamedTuple
 
+import numpy as np
+
+from ..utils.balancing import assign_videos
 from .inputs import Input
 
 
@@ -21,20 +25,14 @@ class Rank(NamedTuple):
         return cls(*(int(os.environ.get(name, value)) for name, value in defaults.items()))
 
     def share(self, inputs: Sequence[Input]) -> list[Input]:
-        """Each video, from the largest down, goes to the rank that has least so far."""
+        """This rank's videos. The ranks get about the same number of bytes."""
         if self.total == 1:
             return list(inputs)
-        sizes = {item: item.size() + 1 for item in inputs}
-        loads, mine = [0] * self.total, set()
-        for item in sorted(inputs, key=lambda item: -sizes[item]):
-            lightest = loads.index(min(loads))
-            loads[lightest] += sizes[item]
-            if lightest == self.number:
-                mine.add(item)
-        return [item for item in inputs if item in mine]
+        sizes = np.array([item.size() + 1 for item in inputs])  # + 1 spreads those of size 0 too
+        return list(compress(inputs, assign_videos(sizes, self.total) == self.number))
 
     def device(self) -> str | None:
-        """A GPU of its own, as far as they go round. None leaves the choice to the inferencer."""
+        """This rank's GPU, which is shared if there are too few. None without ranks or GPUs."""
         import torch
 
         gpus = torch.cuda.device_count() if self.total > 1 else 0
@@ -42,6 +40,7 @@ class Rank(NamedTuple):
 
     @property
     def gathers(self) -> bool:
+        """Whether rank 0 can collect the others' failures, which needs ``torchrun``'s store."""
         return self.total > 1 and "TORCHELASTIC_RUN_ID" in os.environ
 
     def gather(self, failed: list[str]) -> list[str]:

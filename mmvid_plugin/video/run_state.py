@@ -1,7 +1,7 @@
 """What an output folder remembers, so that a run can be skipped or go on where it stopped.
 
-While a video is in work, its results grow in files with "partial" in their names. A record in the
-hidden folder ``.mmvid`` says which source, model and settings they belong to.
+While a video is being processed, its results grow in files with "partial" in their names. A record
+in the hidden folder ``.mmvid`` says which source, model and settings they belong to.
 """
 
 import itertools
@@ -13,11 +13,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock, Timeout
 
 from ..data.detection_lines import FILE_NAME
 from ..utils.errors import UserError, note
-from ..utils.files import sha256, write_json
+from ..utils.files import locked, sha256, write_json
 from ..utils.outputs import RECORDS
 from .summary import Summary
 
@@ -46,7 +45,7 @@ class _Record:
 
 @dataclass
 class RunState:
-    """Use it inside ``locked``.
+    """The partial files and the record of one output folder. Use it inside ``locked``.
 
     Args:
         identity: a digest of all that the results depend on. With None, nothing is reused.
@@ -67,22 +66,11 @@ class RunState:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Refuse a second run at the same time. The system frees the lock if the run is killed."""
-        self._record_file.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self._record_file.with_suffix(".lock"))
-        try:
-            lock.acquire(timeout=1)
-        except Timeout:
-            raise UserError(
-                f"another run is writing to {self.folder}: wait for it, or choose another --out"
-            ) from None
-        except NotImplementedError:  # some cluster file systems have no locks
-            pass
-        try:
+        """Refuse a second run at the same time, and read what earlier runs recorded."""
+        refusal = f"another run is writing to {self.folder}: wait for it, or choose another --out"
+        with locked(self._record_file.with_suffix(".lock"), refusal):
             self._load()
             yield
-        finally:
-            lock.release()
 
     def finished(self) -> Finished | None:
         """The earlier run, if it had this identity and its detections are still there."""
@@ -126,7 +114,7 @@ class RunState:
             self._end_unfinished()
 
     def mark(self, staging: Path) -> None:
-        """If this process is killed, let the next run remove the folder of ``Outputs.staged``."""
+        """Mark a folder of ``Outputs.staged``, so that the next run removes it after a kill."""
         (staging.parent / _STAGING_MARK).touch()
 
     def _load(self) -> None:
@@ -161,7 +149,7 @@ class RunState:
         return count
 
     def _set_aside(self) -> None:
-        """What a live source gave cannot be made again."""
+        """Keep a cut-off live recording under numbered names, since it cannot be made again."""
         paths = [path for path in (self.lines, self.video, self.sound) if path.exists()]
         for number in itertools.count(1):
             names = [path.with_suffix(f".{number}{path.suffix}") for path in paths]

@@ -7,7 +7,7 @@ from mmdet.registry import DATASETS
 from mmengine.dataset import DefaultSampler
 
 from mmvid_plugin.data.datasets import ImageNetVIDDataset, ReferenceFrameSampler, VideoDetDataset
-from mmvid_plugin.data.datasets.rank_samplers import assign_videos
+from mmvid_plugin.utils.balancing import assign_videos
 from mmvid_plugin.utils.errors import UserError
 
 from ..helpers import cocovid, save

@@ -6,9 +6,7 @@ import pytest
 from mmvid_plugin import VideoInferencer
 from mmvid_plugin.video.reading import open_frames
 
-from ..helpers import (
-    TINY_SSD,
-)
+from ..helpers import TINY_SSD
 from .films import number_of
 
 

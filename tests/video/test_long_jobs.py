@@ -101,7 +101,7 @@ def test_ranks_get_equal_work():
         write_text(f"clips/{name}.mp4", "x" * size)
     inputs, _ = find_inputs(["clips"])
     shares = [[item.name for item in Rank(i, 2, i).share(inputs)] for i in (0, 1)]
-    assert shares == [["a"], ["b", "c", "d"]]
+    assert sorted(shares) == [["a"], ["b", "c", "d"]]
 
 
 def test_sigkill_and_then_torchrun_with_a_bad_file(mmvid, ssd_run):

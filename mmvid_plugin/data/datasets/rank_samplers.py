@@ -8,6 +8,8 @@ from mmdet.registry import DATA_SAMPLERS
 from mmengine.dist import get_dist_info
 from torch.utils.data import Sampler
 
+from ...utils.balancing import assign_videos
+
 
 @DATA_SAMPLERS.register_module()
 class WholeVideoSampler(Sampler[int]):
@@ -29,15 +31,3 @@ class WholeVideoSampler(Sampler[int]):
 
     def __len__(self) -> int:
         return len(self._indices)
-
-
-def assign_videos(lengths: np.ndarray, world_size: int) -> np.ndarray:
-    """The rank of each video. Longest first, each goes to the rank with the fewest frames.
-
-    Rank 0 ends up with the most, so that the progress it logs is that of the whole run.
-    """
-    loads, owners = np.zeros(world_size, int), np.zeros(len(lengths), int)
-    for video in np.argsort(-lengths, kind="stable"):
-        owners[video] = loads.argmin()
-        loads[owners[video]] += lengths[video]
-    return np.argsort(np.argsort(-loads, kind="stable"))[owners]
