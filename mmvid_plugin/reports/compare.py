@@ -1,6 +1,8 @@
 """Does using the video help on this data? One model, scored in each of its modes and tracked."""
 
+import sys
 import time
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -50,32 +52,32 @@ def compare(
     model: str | None, checkpoint: str | None, data: Path, protocol: str, precision: str
 ) -> tuple[Annotations, list[Row]]:
     """Each row runs as in ``mmvid test``. A single-frame detector has only the "still" mode."""
+    cfg = scoring_config(model, checkpoint, data)
+    cfg.test_cfg.precision = precision
+    with TemporaryDirectory() as folder:
+        cfg.test_evaluator = metric_configs(cfg.test_evaluator)[0]
+        cfg.test_evaluator.update(outfile=str(Path(folder, "found.json")), seq_nms=False)
+        runner = quiet_runner(cfg, Path(folder), "Frames")  # all rows share its model
+        runner.register_hook(watch := _Stopwatch())
 
-    def run(name: str, mode: str, every: int | str | None = None) -> tuple[Annotations, Row, bool]:
-        """The labels, the row, and whether the model uses references."""
-        cfg = scoring_config(model, checkpoint, data, mode)
-        cfg.test_cfg.precision = precision
-        if every:
-            enable_tracking(cfg, every)
-        with TemporaryDirectory() as folder:
-            cfg.test_evaluator = metric_configs(cfg.test_evaluator)[0]
-            cfg.test_evaluator.update(outfile=str(Path(folder, "found.json")), seq_nms=False)
-            runner = quiet_runner(cfg, Path(folder), f"Running: {name}")
-            runner.register_hook(watch := _Stopwatch())
+        def run(name: str, mode: str, every: int | str | None = None) -> tuple[Annotations, Row]:
+            print(f"Running: {name}", file=sys.stderr)
+            own = deepcopy(cfg)
+            own.test_cfg.mode = mode
+            if every:
+                enable_tracking(own, every)
+            runner._test_loop = dict(own.test_cfg, dataloader=own.test_dataloader)
             runner.test()
             table = runner.test_evaluator.metrics[0].annotations
             found = read_detections(cfg.test_evaluator.outfile, table)
-        speed = len(runner.test_dataloader.dataset) / watch.seconds
-        row = Row(name, evaluate(table, found, protocol), speed, found)
-        return table, row, as_video_detector(runner.model).uses_references
+            speed = len(runner.test_dataloader.dataset) / watch.seconds
+            return table, Row(name, evaluate(table, found, protocol), speed, found)
 
-    rows = []
-    for mode, name in MODES.items():
-        table, row, uses_references = run(name, mode)
-        rows += [row, _with_seq_nms(table, row, protocol)]
-        if not uses_references:
-            break
-    return table, rows + [run(name, *settings)[1] for name, settings in TRACKING.items()]
+        rows = []
+        for mode in MODES if as_video_detector(runner.model).uses_references else ["still"]:
+            table, row = run(MODES[mode], mode)
+            rows += [row, _with_seq_nms(table, row, protocol)]
+        return table, rows + [run(name, *settings)[1] for name, settings in TRACKING.items()]
 
 
 def _with_seq_nms(table: Annotations, row: Row, protocol: str) -> Row:
