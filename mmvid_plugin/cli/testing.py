@@ -1,7 +1,6 @@
 """``mmvid test``: mmdet's own script, run on a config that is set up here."""
 
 import argparse
-import os
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -49,7 +48,7 @@ def test(args: argparse.Namespace) -> None:
     from ..engine.trained import enable_tracking, scoring_config
 
     options = parse_options(flags.get("--cfg-options", []))
-    # mmdet applies them last, as users expect. Those of the model also decide what is loaded.
+    # mmdet's script applies all options. The model's are needed before that, to find its weights.
     options = {key: value for key, value in options.items() if key.startswith("model.")}
     cfg = scoring_config(model, args.checkpoint, args.data, args.mode, options)
     if "--tta" in flags and any("FrameSampler" in str(s.type) for s in frame_pipeline(cfg)):
@@ -60,7 +59,7 @@ def test(args: argparse.Namespace) -> None:
         cfg.test_cfg.precision = args.precision
     if args.track:
         enable_tracking(cfg, args.every or "auto")
-    # Not the training run's own folder, whose copy of the config this run would replace.
+    # A folder of its own keeps the test's logs apart from those of the training run.
     cfg.work_dir = str(Path(cfg.get("work_dir") or f"work_dirs/{Path(cfg.filename).stem}", "test"))
 
     with ExitStack() as stack:
@@ -70,10 +69,8 @@ def test(args: argparse.Namespace) -> None:
             if not pickled and metric.type != "VIDMetric":
                 raise UserError(f"{metric.type} writes no detections: add --data, or name a .pkl")
             inputs = [path for path in (model, cfg.load_from, metric.get("ann_file")) if path]
-            out = args.out
-            # Only the first rank writes.
-            if os.environ.get("RANK", os.environ.get("SLURM_PROCID", "0")) == "0":
-                out = str(stack.enter_context(output_file(out, "detections", inputs)))
+            # Every rank gets a temporary name, but only the first writes a file there.
+            out = str(stack.enter_context(output_file(args.out, "detections", inputs)))
             if pickled:
                 flags["--out"] = [out]
             else:

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -55,3 +56,8 @@ def name_indices(names: Iterable[str], among: Sequence[str]) -> np.ndarray:
     exact = {name: i for i, name in enumerate(among)}
     by_key = {name_key(name): i for i, name in reversed(list(enumerate(among)))}
     return np.array([exact.get(n, by_key.get(name_key(n), -1)) for n in names], np.int64)
+
+
+def unmatched_names(names: Collection[str], among: Sequence[str]) -> list[str]:
+    """Those of ``names`` that ``among`` has in no spelling."""
+    return list(compress(names, name_indices(names, among) < 0))

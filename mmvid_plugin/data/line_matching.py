@@ -7,7 +7,7 @@ import numpy as np
 
 from ..utils.errors import UserError, note
 from .annotations import NO_TRACK, Annotations
-from .class_names import name_indices
+from .class_names import name_indices, unmatched_names
 from .coco_json import Columns
 from .detection_lines import find_detection_files, read_detection_lines
 from .video_names import final_number, match_video, whole_video
@@ -38,7 +38,7 @@ def read_matched_lines(path: Path, table: Annotations) -> Columns:
 
     ids, values = map(np.concatenate, zip(*parts, strict=True))
     classes = name_indices(names, table.classes)
-    if unknown := [name for name, label in zip(names, classes, strict=True) if label < 0]:
+    if unknown := unmatched_names(names, table.classes):
         if len(unknown) == len(names):
             raise UserError(
                 f"{path} has the classes {unknown}, and {table.path} has only {list(table.classes)}"

@@ -83,7 +83,7 @@ def load_from_hugging_face(filename: str, map_location: Any = "cpu") -> dict:
 
 def checkpoint_classes(checkpoint: dict) -> tuple[str, ...] | None:
     """The class names that the checkpoint was trained with, if it says."""
-    meta = checkpoint.get("meta", {})
+    meta = checkpoint.get("meta") or {}
     for place in (meta.get("dataset_meta"), meta):
         if isinstance(place, dict) and (names := place.get("classes") or place.get("CLASSES")):
             return (names,) if isinstance(names, str) else tuple(names)

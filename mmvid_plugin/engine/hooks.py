@@ -12,6 +12,8 @@ from mmengine.model import BaseTTAModel, is_model_wrapper
 from mmengine.runner import Runner
 from torch import Tensor
 
+from ..data.class_names import unmatched_names
+from ..data.coco_classes import synonyms
 from ..data.datasets.video_dataset import VideoDetDataset
 from ..utils.errors import UserError
 from .checkpoints import checkpoint_classes, load_trained_weights
@@ -28,10 +30,11 @@ def _video_datasets(dataset: Any) -> Iterator[VideoDetDataset]:
     """The dataset itself, or those that its wrappers hold."""
     if isinstance(dataset, VideoDetDataset):
         yield dataset
-    for inner in getattr(
-        dataset, "datasets", [dataset.dataset] if hasattr(dataset, "dataset") else []
-    ):
-        yield from _video_datasets(inner)
+    elif hasattr(dataset, "datasets"):
+        for inner in dataset.datasets:
+            yield from _video_datasets(inner)
+    elif hasattr(dataset, "dataset"):
+        yield from _video_datasets(dataset.dataset)
 
 
 @HOOKS.register_module()
@@ -76,16 +79,17 @@ class SetupCheckHook(Hook):
 
     @staticmethod
     def _check_names(runner: Runner, datasets: list[VideoDetDataset]) -> None:
-        """A subset of the file's classes is fine. A name on each side left over is a slip."""
-        wanted = {name for dataset in datasets for name in dataset.metainfo["classes"]}
-        present = {name for dataset in datasets for name in dataset.file_classes}
-        if wanted - present and present - wanted:
+        """The config may leave classes out. If it also adds some, a name is probably misspelt."""
+        wanted = sorted({name for dataset in datasets for name in dataset.metainfo["classes"]})
+        present = sorted({name for dataset in datasets for name in dataset.file_classes})
+        added, left_out = unmatched_names(wanted, present), unmatched_names(present, wanted)
+        if added and left_out:
             raise UserError(
-                f"the config has the classes {sorted(wanted - present)}, which the training data "
-                f"lacks, and {datasets[0].ann_file} has {sorted(present - wanted)} instead"
+                f"the config has the classes {added}, which the training data lacks, "
+                f"and {datasets[0].ann_file} has {left_out} instead"
             )
-        if present - wanted:
-            runner.logger.warning(f"Not training on the classes {sorted(present - wanted)}")
+        if left_out:
+            runner.logger.warning(f"Not training on the classes {left_out}")
 
     @staticmethod
     def _scored_datasets(loop: Any) -> list[VideoDetDataset]:
@@ -118,12 +122,14 @@ class SetupCheckHook(Hook):
                 raise UserError(f"{dataset.ann_file} names the frame {first}, which does not exist")
 
     def _check_checkpoint_classes(self, datasets: list[VideoDetDataset]) -> None:
-        trained = checkpoint_classes(self._checkpoint or {})
+        trained = checkpoint_classes(self._checkpoint or {}) or ()
         for dataset in datasets:
-            if trained and trained != dataset.metainfo["classes"]:
+            classes = dataset.metainfo["classes"]
+            renamed = synonyms(trained, classes)
+            if trained and tuple(renamed.get(name, name) for name in trained) != classes:
                 raise UserError(
                     f"the checkpoint was trained on the classes {list(trained)}, but "
-                    f"{dataset.ann_file} is read with {list(dataset.metainfo['classes'])}"
+                    f"{dataset.ann_file} is read with {list(classes)}"
                 )
 
 

@@ -11,9 +11,6 @@ from ..utils.errors import UserError, note
 from ..utils.files import StrPath
 from .checkpoints import LAST_CHECKPOINT, read_checkpoint, resolve_checkpoint
 from .config_data import NotDataError, nested_dicts, parse_config, registered_classes, require_inert
-from .same_model import require_same_model
-
-__all__ = ["follow_moved_folder", "require_same_model", "saved_config"]
 
 # Where the run wrote or sent things. Using its weights must not write there again.
 _OUTPUT_KEYS = {"outfile", "outfile_prefix", "out_file_path", "out_dir", "test_out_dir", "save_dir"}

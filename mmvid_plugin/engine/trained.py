@@ -8,7 +8,7 @@ from mmdet.registry import MODELS
 from mmengine import Config
 from mmengine.registry import DefaultScope
 
-from ..data.annotations import name_indices
+from ..data.class_names import name_indices
 from ..data.coco_classes import synonyms
 from ..export.folder import exported_config, is_exported
 from ..models.still_detector import video_detector_class
@@ -26,7 +26,8 @@ from .config import (
     use_data_folder,
 )
 from .migration import migrate
-from .saved_config import require_same_model, saved_config
+from .same_model import require_same_model
+from .saved_config import saved_config
 
 Options = Mapping[str, Any] | None  # settings to merge into the config, as in --cfg-options
 
@@ -44,13 +45,23 @@ def find_trained(
             ``checkpoint``, or else the default model.
         checkpoint: a file, an address or a work folder. By default, the model's own weights.
     """
+    return _find_trained(model, checkpoint, options)[0]
+
+
+def _find_trained(
+    model: StrPath | None, checkpoint: StrPath | None, options: Options
+) -> tuple[Config, dict | None]:
+    """The result of ``find_trained``, and the checkpoint's content if that had to be read."""
     name, zoo = str(model or ("" if checkpoint else DEFAULT_MODEL)), entries()
-    if not checkpoint and name not in zoo and Path(name, "last_checkpoint").is_file():
+    if not checkpoint and name not in zoo and Path(name, checkpoints.LAST_CHECKPOINT).is_file():
         name, checkpoint = "", name
     exported = bool(name) and name not in zoo and is_exported(name)
     if exported and checkpoint:
         raise UserError(f"{name} is an exported model, which holds its weights: name no checkpoint")
-    saved = saved_config(checkpoint, to_build=not name) if checkpoint else None
+    content = saved = None
+    if checkpoint:
+        content = checkpoints.read_checkpoint(checkpoints.resolve_checkpoint(checkpoint))
+        saved = saved_config(checkpoint, content, to_build=not name)
     if not name:
         if saved is None:
             raise UserError(f"{checkpoint} comes without a saved config: name its config too")
@@ -69,12 +80,22 @@ def find_trained(
 
     if not checkpoint and video_detector_class(cfg.model).reads_own_weights:
         cfg.load_from = None
-        return cfg
+        return cfg, None
     checkpoint = checkpoint or (zoo[name].fetch() if name in zoo else cfg.get("load_from"))
     if not checkpoint:
         raise UserError(f"{name} has no trained weights in the zoo: name a checkpoint")
     cfg.load_from = checkpoints.resolve_checkpoint(checkpoint)
-    return cfg
+    return cfg, content
+
+
+def _config_and_checkpoint(
+    model: StrPath | None, checkpoint: StrPath | None, options: Options
+) -> tuple[Config, dict]:
+    """The config and its checkpoint's content, which is empty if it has no checkpoint."""
+    cfg, content = _find_trained(model, checkpoint, options)
+    if content is None and cfg.load_from:
+        content = checkpoints.read_checkpoint(cfg.load_from)
+    return cfg, content or {}
 
 
 def hugging_face_config(name: str) -> Config:
@@ -83,7 +104,7 @@ def hugging_face_config(name: str) -> Config:
     cfg.model.pretrained = name
     folder = hugging_face.model_folder(name)
     if hugging_face.read_settings(folder, "config.json").get("model_type") != "detr":
-        cfg.model.test_cfg.part_iof = 1.0  # that rule was chosen for DETR's scores, and is off
+        cfg.model.test_cfg.part_iof = 1.0  # turns off a rule that was tuned to DETR's scores
     if size := hugging_face.fixed_input_size(folder):
         for loader in (cfg.val_dataloader, cfg.test_dataloader):
             resize = find_step(loader.dataset.pipeline, "Resize")
@@ -96,8 +117,7 @@ def load_trained(
     model: StrPath | None, checkpoint: StrPath | None = None, options: Options = None
 ) -> tuple[Config, Any, tuple[str, ...]]:
     """The config, the detector and its class names, which are the checkpoint's if it has any."""
-    cfg = find_trained(model, checkpoint, options)
-    weights = checkpoints.read_checkpoint(cfg.load_from) if cfg.load_from else {}
+    cfg, weights = _config_and_checkpoint(model, checkpoint, options)
     classes = checkpoints.checkpoint_classes(weights) or config_classes(cfg)
     set_classes(cfg, classes)
     with DefaultScope.overwrite_default_scope("mmdet"):
@@ -115,17 +135,17 @@ def scoring_config(
     options: Options = None,
 ) -> Config:
     """The config that scores the model on a data folder, whose classes are matched by name."""
-    cfg = find_trained(model, checkpoint, options)
+    cfg, weights = _config_and_checkpoint(model, checkpoint, options)
     if data:
-        own = config_classes(cfg)
-        in_data = use_data_folder(cfg, data, "val")
-        weights = checkpoints.read_checkpoint(cfg.load_from) if cfg.load_from else {}
         trained = checkpoints.checkpoint_classes(weights)
-        if not trained and (renamed := synonyms(own, in_data)):
+        classes = trained or config_classes(cfg)
+        in_data = use_data_folder(cfg, data, "val")
+        if renamed := synonyms(classes, in_data):
             note("scoring " + ", ".join(f"{name} as {other}" for name, other in renamed.items()))
-            own = tuple(renamed.get(name, name) for name in own)
-        own_fit = not cfg.load_from or (name_indices(in_data, own) >= 0).any()
-        set_classes(cfg, trained or (own if own_fit else in_data))
+            classes = tuple(renamed.get(name, name) for name in classes)
+        if cfg.load_from and not trained and (name_indices(in_data, classes) < 0).all():
+            classes = in_data  # weights that name no classes were trained on this data's, then
+        set_classes(cfg, classes)
     if mode != "video" and cfg.test_cfg.get("type") == "VideoTestLoop":
         cfg.test_cfg.mode = mode
     return cfg

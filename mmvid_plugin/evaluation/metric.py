@@ -11,6 +11,7 @@ from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
 
 from ..data.annotations import Annotations, read_annotations
+from ..data.class_names import unmatched_names
 from ..tracking.seq_nms import SeqNMS
 from ..utils.errors import UserError
 from .average_precision import check_rule, corloc, evaluate, mean
@@ -31,7 +32,7 @@ class VIDMetric(BaseMetric):
         protocol: "ilsvrc" or "coco".
         classwise: also return each class's AP as ``AP_<name>``. The log always has them.
         corloc: also return ``CorLoc``.
-        class_map: the file's name for each model class that it calls otherwise.
+        class_map: from the model's class names to the file's, where they differ.
         seq_nms: apply Seq-NMS first: True, or a dict of ``SeqNMS``'s options.
         outfile: where to write the detections as a COCO results list.
     """
@@ -59,18 +60,17 @@ class VIDMetric(BaseMetric):
         self.classwise = classwise
         self.corloc = corloc
         self.class_map = class_map or {}
-        self.seq_nms = SeqNMS() if seq_nms is True else None
-        if isinstance(seq_nms, dict):
-            self.seq_nms = SeqNMS(**seq_nms)
+        options = {} if seq_nms is True else seq_nms
+        self.seq_nms = SeqNMS(**options) if isinstance(options, dict) else None
         self.outfile = outfile
 
     @cached_property
     def annotations(self) -> Annotations:
-        """Labelled by the model's classes, under the file's names."""
+        """The labels, renumbered so that they index the model's classes."""
         table = read_annotations(self.ann_file)
         classes = (self.dataset_meta or {}).get("classes") or table.classes
         classes = [self.class_map.get(name, name) for name in classes]
-        if unknown := [name for name in table.classes if name not in classes]:
+        if unknown := unmatched_names(table.classes, classes):
             message = f"{self.ann_file}: not scoring {unknown}, which the model does not know"
             print_log(message, "current", logging.WARNING)
         return table.with_classes(classes)
@@ -105,6 +105,7 @@ class VIDMetric(BaseMetric):
         return {key: math.nan if value is None else value for key, value in metrics.items()}
 
     def _gather(self, results: list) -> tuple[Annotations, Detections]:
+        """The labels of the frames that the run has seen, and the detections on them."""
         table = self.annotations
         frame_of = {image_id: i for i, image_id in enumerate(table.image_ids.tolist())}
         frames: dict[int, Any] = {}

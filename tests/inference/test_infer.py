@@ -1,9 +1,12 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
+import torch
 
 from mmvid_plugin import VideoInferencer
+from mmvid_plugin.engine import checkpoints
 from mmvid_plugin.utils.errors import UserError
-from mmvid_plugin.video.reading import open_frames
 
 from ..helpers import (
     TINY_SELSA,
@@ -11,6 +14,9 @@ from ..helpers import (
     grey_frames,
     load,
     read_jsonl,
+    save,
+    short_run,
+    stock_options,
     write_video,
 )
 
@@ -20,23 +26,6 @@ def trained(request):
     return dict(ssd=TINY_SSD, selsa=TINY_SELSA)[request.param], request.getfixturevalue(
         f"{request.param}_run"
     )
-
-
-@pytest.fixture
-def videos(shapes):
-    return [
-        [frame.image for frame in open_frames(shapes / "frames" / f"val_00{i}")] for i in (0, 1)
-    ]
-
-
-@pytest.fixture
-def infer(mmvid, ssd_run):
-    def run(source, *flags, model=(TINY_SSD, ssd_run), command=mmvid):
-        return command(
-            "infer", source, "--config", model[0], "--checkpoint", model[1], "--out", "out", *flags
-        )
-
-    return run
 
 
 def detections(results):
@@ -153,3 +142,46 @@ def test_scoring_never_replaces_labels(refused, ssd_run, shapes):
         before = (shapes / name).read_bytes()
         assert name in refused("test", ssd_run, "--data", shapes, "--out", shapes / name)
         assert (shapes / name).read_bytes() == before
+
+
+def test_a_slurm_task_that_runs_alone_replaces_no_file_of_the_users(
+    refused, ssd_run, shapes, monkeypatch
+):
+    monkeypatch.setenv("SLURM_PROCID", "1")
+    mine = save(["mine"], "found.json")
+    assert "did not write" in refused("test", ssd_run, "--data", shapes, "--out", mine)
+    assert load(mine) == ["mine"]
+
+
+def test_the_checkpoint_is_read_once(ssd_run, monkeypatch):
+    read, names = checkpoints.safe_load, []
+    monkeypatch.setattr(checkpoints, "safe_load", lambda *args: names.append(args) or read(*args))
+    VideoInferencer(ssd_run)
+    assert len(names) == 1
+
+
+def test_a_checkpoints_coco_names_are_scored_under_the_datas_names(mmvid, ssd_run, shapes):
+    """mmdet's COCO checkpoints say person, and MOTChallenge's labels say pedestrian."""
+    content = checkpoints.read_checkpoint(checkpoints.resolve_checkpoint(ssd_run))
+    first, *others = content["meta"]["dataset_meta"]["classes"]
+    content["meta"]["dataset_meta"]["classes"] = ("person", *others)
+    torch.save(content, "coco.pth")
+    labels = load(shapes / "val.json") | dict(info=dict(frames_dir=str(shapes / "frames")))
+    for category in labels["categories"]:
+        category["name"] = "pedestrian" if category["name"] == first else category["name"].upper()
+    Path("data").mkdir()
+    save(labels, "data/val.json")
+
+    mmvid("test", ssd_run, "--data", shapes, "--out", "expected.json")
+    printed = mmvid("test", "--checkpoint", "coco.pth", "--data", "data", "--out", "found.json")
+    assert load("found.json") == load("expected.json")
+    assert "scoring person as pedestrian" in printed.err and "not scoring" not in printed.out
+
+
+def test_a_config_may_spell_the_classes_in_another_way(mmvid, shapes):
+    names = ",".join(row["name"].upper() for row in load(shapes / "train.json")["categories"])
+    options = [f"{s}_dataloader.dataset.metainfo.classes={names}" for s in ("train", "val")]
+    printed = mmvid(
+        "train", TINY_SSD, "--cfg-options", *stock_options(shapes), *short_run(1), *options
+    )
+    assert "Not training on" not in printed.out

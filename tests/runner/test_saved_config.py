@@ -9,7 +9,8 @@ from mmengine import Config
 
 from mmvid_plugin.engine.config import load_config
 from mmvid_plugin.engine.config_data import parse_config
-from mmvid_plugin.engine.saved_config import require_same_model, saved_config
+from mmvid_plugin.engine.same_model import require_same_model
+from mmvid_plugin.engine.saved_config import saved_config
 from mmvid_plugin.utils.errors import UserError
 
 from ..helpers import TINY_SELSA, TINY_SSD, train, write_text

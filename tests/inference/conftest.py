@@ -1,0 +1,1 @@
+from ..video.conftest import infer, videos  # noqa: F401  # fixtures
