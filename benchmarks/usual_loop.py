@@ -2,8 +2,9 @@
 
 python benchmarks/usual_loop.py VIDEO OUT
 
-It uses transformers, trackers and supervision, and nothing of mmvid. It writes video.mp4 and
-result.json in OUT. `headline.py` times it.
+It uses transformers, trackers and supervision, and nothing of mmvid. It writes the video to OUT,
+with the boxes before and after tracking, and prints the seconds that the loop took. `headline.py`
+runs it.
 """
 
 import argparse
@@ -15,7 +16,7 @@ import cv2
 import supervision as sv
 import torch
 from trackers import OCSORTTracker
-from transformers import AutoImageProcessor, AutoModelForObjectDetection
+from transformers import AutoImageProcessor, AutoModelForObjectDetection, logging
 
 SCORE_THRESHOLD = 0.1  # trackers use weak boxes too
 NMS_IOU = 0.6  # DETR often puts several boxes on one object
@@ -43,32 +44,39 @@ class Detector:
         return detections.with_nms(NMS_IOU)
 
 
-def as_lists(detections: sv.Detections) -> dict:
-    ids = detections.tracker_id
-    return dict(
-        names=list(detections.data.get("class_name", [])),
-        boxes=detections.xyxy.tolist(),
-        scores=detections.confidence.tolist() if len(detections) else [],
-        tracks=[] if ids is None else ids.tolist(),
-    )
+def as_line(frame: int, found: sv.Detections) -> str:
+    """The frame's line of a detections.jsonl, so that mmvid can score it."""
+    rows = [
+        dict(label=int(label), name=data["class_name"], score=float(score), xyxy=box.tolist())
+        | ({} if track is None else dict(track=int(track)))
+        for box, _, score, label, track, data in found
+    ]
+    return json.dumps(dict(frame=frame, time=0, detections=rows)) + "\n"
 
 
-def track(detect: Detector, video: str, out: Path) -> dict:
+def track(detect: Detector, video: str, out: Path) -> None:
     info = sv.VideoInfo.from_video_path(video)
     tracker = OCSORTTracker(frame_rate=info.fps)
-    boxes, labels, traces = sv.BoxAnnotator(), sv.LabelAnnotator(), sv.TraceAnnotator()
+    annotators = sv.BoxAnnotator(), sv.LabelAnnotator(), sv.TraceAnnotator()
     detected, tracked = [], []
     with sv.VideoSink(str(out / "video.mp4"), info) as sink:
-        for frame in sv.get_video_frames_generator(video):
-            detections = detect(frame)
-            detected.append(as_lists(detections))
-            detections = tracker.update(detections)
-            detections = detections[detections.tracker_id >= 0]
-            tracked.append(as_lists(detections))
-            for annotator in (boxes, labels, traces):
-                frame = annotator.annotate(frame, detections)
+        for number, frame in enumerate(sv.get_video_frames_generator(video)):
+            found = detect(frame)
+            detected.append(as_line(number, found))
+            found = tracker.update(found)
+            found = found[found.tracker_id >= 0]
+            tracked.append(as_line(number, found))
+            for annotator in annotators:
+                frame = annotator.annotate(frame, found)
             sink.write_frame(frame)
-    return dict(detected=detected, tracked=tracked)
+    (out / "untracked.jsonl").write_text("".join(detected))
+    (out / "detections.jsonl").write_text("".join(tracked))
+
+
+def infer(detect: Detector, video: str, out: Path) -> None:
+    frames = enumerate(sv.get_video_frames_generator(video))
+    lines = [as_line(number, detect(frame)) for number, frame in frames]
+    (out / "detections.jsonl").write_text("".join(lines))
 
 
 def main() -> None:
@@ -79,16 +87,13 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--detect-only", action="store_true", help="no tracker and no video")
     args = parser.parse_args()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
     args.out.mkdir(parents=True, exist_ok=True)
     detect = Detector(args.model, args.device)
     began = time.perf_counter()
-    if args.detect_only:
-        frames = sv.get_video_frames_generator(args.video)
-        result = dict(detected=[as_lists(detect(frame)) for frame in frames])
-    else:
-        result = track(detect, args.video, args.out)
-    result["seconds"] = time.perf_counter() - began
-    (args.out / "result.json").write_text(json.dumps(result))
+    (infer if args.detect_only else track)(detect, args.video, args.out)
+    print(time.perf_counter() - began)
 
 
 if __name__ == "__main__":
