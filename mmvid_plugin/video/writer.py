@@ -35,6 +35,7 @@ class VideoWriter:
         codec = self._stream.codec_context
         codec.options = {"preset": "superfast", "crf": "23"}
         codec.pix_fmt, codec.time_base = "yuv420p", _TICK
+        codec.thread_type = "AUTO"
         codec.colorspace, codec.color_range = _BT601, _LIMITED_RANGE
         codec.sample_aspect_ratio = pixel_aspect
         self._converter, self._last_tick = VideoReformatter(), -1
