@@ -21,7 +21,7 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", nargs="?", help=f"{CONFIG_HELP}; or a work folder alone")
     parser.add_argument("weights", nargs="?", metavar="checkpoint", help=CHECKPOINT_HELP)
     parser.add_argument("--model", metavar="NAME", help=MODEL_HELP)
-    parser.add_argument("--checkpoint", metavar="FILE", help="the same as the second argument")
+    parser.add_argument("--checkpoint", metavar="FILE", help="another way to name the checkpoint")
 
 
 def add_detector_flags(parser: argparse.ArgumentParser, out: bool = True) -> None:
@@ -94,6 +94,8 @@ def chosen_model(args: argparse.Namespace) -> str | None:
     name = args.config or args.model
     if not name or name in entries() or name.startswith(SCHEME) or Path(name).is_dir():
         return name
+    if args.model and "/" in name and not Path(name).exists():
+        raise UserError(f"there is no folder {name}. A Hugging Face model is {SCHEME}OWNER/NAME")
     return find_entry(name).name if args.model else str(find_config(name))
 
 
