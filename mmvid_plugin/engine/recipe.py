@@ -35,14 +35,15 @@ from .config import (
 from .trained import Options, find_trained
 
 HEAD, FULL, SMALL = "video-head_detr_r50", "video-head_detr_r50_full", "selsa-tracks_small"
-MIN_RECALL = 0.8  # below this, a frozen detector holds the head back
+MIN_RECALL = 0.8  # a detector that finds fewer of the labelled boxes is not kept frozen
 _PROBE_FRAMES = 24
 _VALIDATIONS = 4
 _MAX_VAL_VIDEOS, _MAX_VAL_FRAMES = 50, 1500
-_OBJECT_SIDE = 64  # in input pixels: frames are not shrunk so far that a typical object has less
+_OBJECT_SIDE = 64  # the least size of a typical object, in the detector's input pixels
+_SMALL_OBJECT_SIDE = 26  # the same for the small network
 _MAX_SHORT_SIDE = 800
-_SMALL_OBJECT_SIDE, _SMALL_PIXELS = 26, 512 * 384
-_SMALL_OBJECTS = 4  # in a frame: what the small config's numbers of RoIs are made for
+_SMALL_PIXELS = 512 * 384  # the area of the small network's largest input
+_SMALL_OBJECTS = 4  # how many objects in a frame the small config's numbers of RoIs allow for
 
 Say = Callable[[str], None]
 
@@ -72,7 +73,7 @@ def choose_config(
     name = model or DEFAULT_MODEL
     showing = np.intersect1d(chosen, table.frames[~table.ignored])
     probed = evenly_spaced(showing, _PROBE_FRAMES)
-    recall = _measure_recall(_with(cfg, options), table, probed, work_dir)
+    recall = _measure_recall(_with_options(cfg, options), table, probed, work_dir)
     say(f"Detector: {name} proposes {recall:.0%} of the labelled boxes that were checked")
 
     if recall >= MIN_RECALL:
@@ -96,10 +97,10 @@ def choose_config(
     if cfg.val_dataloader:
         cfg.val_evaluator.classwise = True
         _limit_validation(cfg, read_annotations(data / "val.json"), say)
-    return _with(cfg, options)
+    return _with_options(cfg, options)
 
 
-def _with(cfg: Config, options: Options) -> Config:
+def _with_options(cfg: Config, options: Options) -> Config:
     cfg = deepcopy(cfg)
     cfg.merge_from_dict(dict(options or {}))
     return cfg
@@ -111,7 +112,7 @@ def _for_data(cfg: Config, data: Path) -> Config:
 
 
 def _wrapping(name: str, still: Config) -> Config:
-    """The shipped config ``name``, around the ``still`` detector and its way of resizing."""
+    """The shipped config ``name``, changed to wrap ``still`` and to resize frames as it does."""
     cfg, kind = load_config(name), str(still.model.type)
     if kind in ADAPTERS:
         source = dict(detector=still.model, pretrained=still.load_from)
@@ -143,10 +144,14 @@ def _object_sides(table: Annotations) -> np.ndarray:
 
 
 def _keep_objects_visible(cfg: Config, sides: np.ndarray) -> None:
+    """Give the detector larger frames if the objects are small, even beyond the frames' own size.
+
+    Enlarging adds no detail, but it gives each object more cells of the detector's feature map.
+    """
     wanted = int(min(_OBJECT_SIDE / np.median(sides), _MAX_SHORT_SIDE))
     for step in _resize_steps(cfg):
         if limits := (resize := step.transforms[0]).get("short_side"):
-            resize.short_side = (limits[0], max(limits[1], wanted))
+            resize.short_side = tuple(max(limit, wanted) for limit in limits)
 
 
 def _small_network(data: Path, table: Annotations, sides: np.ndarray) -> Config:

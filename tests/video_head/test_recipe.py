@@ -3,9 +3,11 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
+from mmvid_plugin.data.datasets.stored_candidates import EachFrame
 from mmvid_plugin.engine import recipe
 from mmvid_plugin.engine.candidate_store import CandidateStore
 from mmvid_plugin.engine.checkpoints import read_checkpoint, resolve_checkpoint
@@ -154,6 +156,20 @@ def test_the_recipe_wraps_rtmdet_with_its_own_resizing():
         "weights.pth",
     )
     assert [s.type for s in cfg.test_dataloader.dataset.pipeline[2].transforms] == ["Resize", "Pad"]
+
+
+@pytest.mark.parametrize(
+    ("object_side", "short_side"),
+    [(300, 400), (72, 512), (48, 768), (8, 800)],
+    ids=["large", "shrunk less", "enlarged", "at the limit"],
+)
+def test_frames_are_sized_so_that_an_object_has_64_pixels(object_side, short_side):
+    cfg = load_config(recipe.HEAD)
+    recipe._keep_objects_visible(cfg, np.array([object_side / 576]))
+    (step,) = recipe._resize_steps(cfg)
+    frame = dict(img=np.zeros((576, 768, 3), np.uint8), gt=dict(bboxes=np.ones((1, 4))))
+    (resized,) = EachFrame(transforms=step.transforms)([dict(frame, scale_factor=(1, 1))])
+    assert len(resized["img"]) == short_side
 
 
 def test_mistakes_get_one_line(refused, tmp_path):
