@@ -21,9 +21,10 @@ from mmvid_plugin.engine.trained import load_trained
 from mmvid_plugin.evaluation.average_precision import evaluate
 from mmvid_plugin.evaluation.detections import Detections, read_detections
 from mmvid_plugin.models import SSELSA, CorrelationLoss, SiameseSSD
+from mmvid_plugin.ops.track_attention import NO_OBJECT, box_tracks
 from mmvid_plugin.reports import probes
 from mmvid_plugin.tracking.seq_nms import SeqNMS
-from mmvid_plugin.video.predictor import FrameInput
+from mmvid_plugin.video.frames import FrameInput
 
 from .runs import Run
 
@@ -116,7 +117,7 @@ def attention(cfg: Config, model: SSELSA, table: Annotations) -> dict[str, float
             in_frame = found.positions == position
             attended[in_frame] = _tracks(found.boxes[in_frame], video[position])
         for track, row in zip(_tracks(found.objects.boxes, video[key]), found.shares, strict=True):
-            if track >= 0 and (total := row[elsewhere].sum()) > 0:
+            if track != NO_OBJECT and (total := row[elsewhere].sum()) > 0:
                 own = (attended == track)[elsewhere]
                 shares.append((float(row[elsewhere][own].sum() / total), float(own.float().mean())))
     return dict(zip(("own_track", "chance"), np.mean(shares, 0).tolist(), strict=True))
@@ -146,7 +147,6 @@ def by_company(table: Annotations, found: Detections) -> dict[str, float]:
 
 
 def _tracks(boxes: Tensor, frame: dict) -> Tensor:
-    """The track that each of the (N, 4) boxes overlaps by at least 0.5, or -1."""
-    objects = frame["instances"]
-    iou, best = box_iou(boxes, torch.tensor([o["bbox"] for o in objects])).max(1)
-    return torch.tensor([o["instance_id"] for o in objects])[best].where(iou >= 0.5, -1)
+    """The track that each of the (N, 4) boxes lies on, or ``NO_OBJECT``."""
+    objects = torch.tensor([o["bbox"] for o in frame["instances"]])
+    return box_tracks(boxes, objects, torch.tensor([o["instance_id"] for o in frame["instances"]]))

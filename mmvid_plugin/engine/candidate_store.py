@@ -59,7 +59,7 @@ class CandidateStore:
     def add(self, views: Sequence[tuple[str, bool]], description: str) -> None:
         """Encode each image, flipped or not, unless it is stored. Damaged ones are left out."""
         for image, flipped in progress(views, description):
-            with suppress(DamagedFrameError):  # reading it from the store names it
+            with suppress(DamagedFrameError):  # LoadCandidates reports it later
                 if not (file := stored_file(self.folder, image, flipped)).is_file():
                     content = save(self._encode(image, flipped))
                     with atomic_path(file) as temporary:

@@ -21,7 +21,7 @@ from .inputs import Frames, describe_frame, stack_frames
 
 
 class FrameAnswers(NamedTuple):
-    """One frame's state."""
+    """What ``encode`` keeps of a frame: the head's answers without attention, and its metainfo."""
 
     still: Still
     meta: dict

@@ -1,11 +1,10 @@
 """New class and box layers over a still detector's candidates, and attention across frames.
 
-B counts frames, N a frame's guesses, R those that other frames attend to, C the new classes and H
-the head's width.
+A guess is one of the detector's candidates, or a box around a pair of them. B counts frames, N a
+frame's guesses, R those that other frames attend to, C the new classes and H the head's width.
 """
 
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -22,7 +21,7 @@ from .inputs import COLOR_CHANNELS, GEOMETRY_CHANNELS, SALIENCE_CHANNELS, Frames
 
 NEW_CLASS = -1
 # Adam moves every weight at about the same speed, so these scales decide what is learnt first.
-# Class scores and salience carry over to unseen videos best, and places in the frame worst.
+# Class scores and relative size carry over to unseen videos best, and position in the frame worst.
 _FEATURE_SCALE, _SCORE_SCALE, _GEOMETRY_SCALE = 0.5, 3.0, 0.2
 _LINEAR_SCALE, _OBJECTNESS_SCALE, _BOX_SCALE = 3.0, 10.0, 0.05
 _BOX_IOU = 0.4  # a guess that overlaps an object by more learns its box
@@ -49,6 +48,10 @@ class Reference(NamedTuple):
     values: Tensor  # (R, H)
     log_confidence: Tensor  # (R,)
     boxes: Tensor  # (R, 4)
+
+    def weigh(self, logits: Tensor) -> Tensor:
+        """Shift (..., R) logits, so that each key's share is multiplied by its confidence."""
+        return logits + self.log_confidence
 
 
 @MODELS.register_module()
@@ -202,11 +205,10 @@ class _TrackAttention(nn.Module):
         return F.relu(self.embed(inputs)) + self.embed_colors(colors)
 
     def forward(self, identity: Tensor, seen: Reference) -> Tensor:
-        weigh = partial(torch.add, seen.log_confidence)
-        return self.fc_cls(self.block(identity, seen.keys, seen.values, weigh))
+        return self.fc_cls(self.block(identity, seen.keys, seen.values, seen.weigh))
 
     def logits(self, identity: Tensor, seen: Reference) -> Tensor:
-        return self.block.logits(identity, seen.keys, partial(torch.add, seen.log_confidence))
+        return self.block.logits(identity, seen.keys, seen.weigh)
 
 
 def _zero_linear(inputs: int, outputs: int) -> nn.Linear:

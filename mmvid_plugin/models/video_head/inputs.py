@@ -79,9 +79,8 @@ def take(rows: Tensor, indices: Tensor) -> Tensor:
 
 
 def areas(boxes: Tensor) -> Tensor:
-    return (boxes[..., 2] - boxes[..., 0]).clamp(min=0) * (boxes[..., 3] - boxes[..., 1]).clamp(
-        min=0
-    )
+    sides = (boxes[..., 2:] - boxes[..., :2]).clamp(min=0)
+    return sides[..., 0] * sides[..., 1]
 
 
 def intersections(a: Tensor, b: Tensor) -> Tensor:
