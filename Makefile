@@ -1,4 +1,6 @@
 PYTHON ?= python3
+SHELL := bash
+.SHELLFLAGS := -o pipefail -c
 BIN := .venv/bin
 READY := .venv/.ready
 
@@ -27,8 +29,22 @@ test: $(READY)
 test-all: test
 	$(PYTEST) --dist worksteal -m slow
 
+# `make test-gpu DEVICE=cpu` tries the same steps without a GPU, on tiny frames.
+DEVICE ?= cuda
+PEER ?= peer
+SPEED_TABLE := work_dirs/speed_$(DEVICE).md
+SPEED_ROWS := selsa selsa-infer selsa-training troialign fgfa dff s-selsa ssd ssd-training
+SPEED_FLAGS := --device $(DEVICE) $(if $(wildcard $(PEER)/mmtrack),--peer $(PEER))
+ifeq ($(DEVICE),cpu)
+SPEED_FLAGS += --small --repeats 1
+test-gpu: export CUDA_VISIBLE_DEVICES :=
+endif
+
 test-gpu: $(READY)
-	$(BIN)/python -m pytest tests/test_devices.py
+	$(BIN)/python -c 'import torch; torch.ones(1, device="$(DEVICE)")'
+	HF_HUB_OFFLINE=1 $(BIN)/python -m pytest tests/test_devices.py tests/test_models_on_device.py
+	mkdir -p $(dir $(SPEED_TABLE))
+	$(BIN)/python benchmarks/speed.py $(SPEED_FLAGS) --only $(SPEED_ROWS) | tee $(SPEED_TABLE)
 
 lint: $(READY)
 	$(BIN)/ruff check .

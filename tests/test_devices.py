@@ -1,18 +1,16 @@
 """Each op on CUDA against the CPU, and for device mistakes without a GPU. See `make test-gpu`."""
 
 import copy
-import math
 
 import pytest
 import torch
 from torch import nn
 
-from mmvid_plugin import VideoInferencer
 from mmvid_plugin.models import CorrelationLoss, DRConv, SSIMSimilarity
 from mmvid_plugin.ops.attention import attend
 from mmvid_plugin.ops.soft_nms import soft_nms
 
-from .helpers import ROOT, TINY_SELSA, TINY_SSD, build_model, random_boxes, sample, short_run, train
+from .helpers import ROOT, TINY_SELSA, TINY_SSD, build_model, random_boxes, sample, short_run
 from .models.test_correlation_loss import ANCHORS, feature_maps
 from .runner.test_distributed import probed, run_together
 
@@ -137,18 +135,6 @@ def test_no_tensor_is_made_on_the_default_device(op):
     with torch.device("meta"):
         actual = outputs_and_gradients(function, inputs, "cpu", torch.float32)
     torch.testing.assert_close(actual, expected)
-
-
-@gpu
-@pytest.mark.parametrize("config", [TINY_SSD, TINY_SELSA])
-def test_mixed_precision_training_and_inference(shapes, config):
-    run, video = train(config, shapes, "run", "--amp", iterations=40), shapes / "frames" / "val_000"
-    expected = next(VideoInferencer(config, run, score_thr=0, device="cpu")(video)).scores[0]
-    for precision in ("fp32", "fp16", "bf16"):
-        found = next(
-            VideoInferencer(config, run, score_thr=0, device="cuda", precision=precision)(video)
-        )
-        assert math.isclose(found.scores[0], expected, abs_tol=0.05)
 
 
 @gpu
