@@ -5,10 +5,10 @@ batches or commands that the step's time is divided by. Weights are random. Our 
 commands do by default, and the peer runs as it comes.
 """
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import closing, redirect_stderr, redirect_stdout
+from io import StringIO
 from itertools import count, cycle, islice
 from pathlib import Path
 
@@ -298,12 +298,13 @@ def demo_command(setting: Setting, command: str, half: bool = False) -> Steps:
     arguments = dict(
         train=[config, "--data", data, "--cfg-options", *short, "--work-dir"],
         test=[config, weights, "--data", data, "--work-dir"],
-        infer=[data / "frames/val_000", "--model", config, "--checkpoint", weights, "--out"],
+        infer=[data / "frames/val_000", "--config", config, "--checkpoint", weights, "--out"],
     )[command]
-    flags = ["--amp"] if command == "train" else ["--precision", precision(setting, half)]
-    with open(os.devnull, "w") as quiet, redirect_stdout(quiet), redirect_stderr(quiet):
-        for run in count():
-            words = [command, *arguments, setting.folder / f"out_{run}", *flags * half]
-            if main(list(map(str, words))):
-                raise RuntimeError(f"failed: mmvid {' '.join(map(str, words))}")
-            yield 1
+    flags = ["--amp"] * half if command == "train" else ["--precision", precision(setting, half)]
+    for run in count():
+        words = [command, *arguments, setting.folder / f"out_{run}", *flags]
+        with redirect_stdout(printed := StringIO()), redirect_stderr(printed):
+            status = main(list(map(str, words)))
+        if status:
+            raise RuntimeError(printed.getvalue())
+        yield 1

@@ -194,9 +194,7 @@ def main() -> None:
         for group in args.only:
             print_group(GROUPS[group], setting, args.repeats)
     if not args.peer and any(needs_peer(row.against) for g in args.only for row in GROUPS[g]):
-        print(
-            "\nTo time MMTracking too, install it. Then pass --peer peer, as make test-gpu does.\n"
-        )
+        print("\nTo time MMTracking too, install it and pass --peer peer (make test-gpu does):\n")
         print("    pip install --no-deps --target peer mmtrack==1.0.0rc1")
 
 
