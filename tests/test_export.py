@@ -209,7 +209,7 @@ def test_misuse_of_a_folder_gets_one_line(monkeypatch, refused, selsa_run, selsa
         "onnx",
     )
     assert "name no checkpoint" in refused(*infer, "--checkpoint", selsa_run)
-    assert "needs torch's layers" in refused(*infer, "--compile")
+    assert "an exported model cannot do this" in refused(*infer, "--compile")
     assert "rpn" in refused(*infer, "--cfg-options", "model.test_cfg.rpn.max_per_img=5")
     Path("onnx/detect.onnx").write_bytes(b"cut short")
     assert "cannot load" in refused(*infer)

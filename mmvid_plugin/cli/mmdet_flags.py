@@ -5,8 +5,8 @@ from typing import Any
 
 from .model_flags import DATA_HELP
 
-# mmdet's flags, with how many values each takes. They are declared so that no value is taken for
-# the config.
+# mmdet's flags, with how many values each takes. They are declared here so that argparse does not
+# mistake one of their values for the config.
 _COMMON_FLAGS: dict[str, Any] = {"--work-dir": 1, "--cfg-options": "+", "--launcher": 1}
 _COMMON_FLAGS |= {"--local-rank": 1, "--local_rank": 1}
 TRAIN_FLAGS = _COMMON_FLAGS | {"--resume": "?", "--amp": 0, "--auto-scale-lr": 0}
@@ -39,7 +39,7 @@ class _PassOn(argparse.Action):
 def add_script_command(
     commands: Any, name: str, summary: str, flags: dict[str, Any]
 ) -> argparse.ArgumentParser:
-    """The values of ``flags`` end up in ``args.mmdet_flags``."""
+    """Add a command that runs mmdet's script ``name``. ``args.mmdet_flags`` gets its flags."""
     parser = commands.add_parser(name, help=summary)
     parser.add_argument("--data", metavar="DIR", help=DATA_HELP)
     group = parser.add_argument_group(f"passed on to mmdet's {name}.py")

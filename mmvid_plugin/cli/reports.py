@@ -13,6 +13,7 @@ from .model_flags import (
     build_inferencer,
     chosen_model,
 )
+from .scoring import add_protocol_flag
 
 VIEWS = ("attention.jpg", "responses.jpg", "regions.jpg")
 
@@ -28,13 +29,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="where index.html goes"
     )
-    parser.add_argument(
-        "--protocol",
-        type=str.lower,
-        choices=("ilsvrc", "coco"),
-        default="ilsvrc",
-        help="the rule for AP (default: ilsvrc)",
-    )
+    add_protocol_flag(parser)
     add_precision_flag(parser)
     parser.set_defaults(run=compare)
 
@@ -45,7 +40,9 @@ def add_commands(commands: Any) -> None:
     )
     parser.add_argument("source", help="a video or a folder of frames")
     add_detector_flags(parser)
-    parser.add_argument("--frame", type=int, metavar="N", help="from 0 (default: the middle one)")
+    parser.add_argument(
+        "--frame", type=int, metavar="N", help="the frame to show, from 0 (default: the middle one)"
+    )
     parser.set_defaults(run=views)
 
 
@@ -66,6 +63,7 @@ def compare(args: argparse.Namespace) -> None:
 
 
 def _is_version_1_page(path: Path) -> bool:
+    """mmvid 0.1 kept no record of its page, which is known by one of its sentences."""
     return path.is_file() and b"Frames are ranked by the change in the summed" in path.read_bytes()
 
 

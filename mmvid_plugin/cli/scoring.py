@@ -9,6 +9,8 @@ from typing import Any
 
 from ..utils.errors import note
 
+PROTOCOLS = ("ilsvrc", "coco")
+
 
 def add_commands(commands: Any) -> None:
     def add(name: str, summary: str, example: str) -> argparse.ArgumentParser:
@@ -19,8 +21,12 @@ def add_commands(commands: Any) -> None:
             epilog=f"example:\n  mmvid {name} data/clip/val.json {example}",
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
-        parser.add_argument("annotations", type=Path, help="a CocoVID file")
-        parser.add_argument("detections", type=Path, help="a COCO results list")
+        parser.add_argument("annotations", type=Path, help="the labels: a CocoVID or COCO file")
+        parser.add_argument(
+            "detections",
+            type=Path,
+            help="a COCO results list, a detections.jsonl, or a folder of those",
+        )
         return parser
 
     def add_out(parser: argparse.ArgumentParser) -> None:
@@ -29,25 +35,19 @@ def add_commands(commands: Any) -> None:
         )
 
     parser = add("eval", "score any detector's saved results", "linked.json --tracking")
-    parser.add_argument(
-        "--protocol",
-        type=str.lower,
-        choices=("ilsvrc", "coco"),
-        default="ilsvrc",
-        help="the rule for AP (default: ilsvrc)",
-    )
+    add_protocol_flag(parser)
     parser.add_argument("--iou", type=float, default=0.5, help="the IoU threshold (default: 0.5)")
-    parser.add_argument("--corloc", action="store_true", help="give CorLoc beside AP")
+    parser.add_argument("--corloc", action="store_true", help="print CorLoc too")
     parser.add_argument(
         "--tracking",
         action="store_true",
-        help="give HOTA and IDF1 too, for the boxes that score at least 0.3",
+        help="print HOTA and IDF1 too, for the boxes that score at least 0.3",
     )
-    parser.add_argument("--json", action="store_true", help="print fractions as JSON")
+    parser.add_argument("--json", action="store_true", help="print the scores as JSON, from 0 to 1")
     parser.set_defaults(run=evaluate)
 
     parser = add(
-        "link", "track any detector's saved results, and fuse them", "found.json --out linked.json"
+        "link", "link any detector's saved results into tracks", "found.json --out linked.json"
     )
     add_out(parser)
     parser.add_argument(
@@ -96,6 +96,16 @@ def add_commands(commands: Any) -> None:
         help="leave weaker boxes out of a path's mean; 0 is the published method (default: 0.05)",
     )
     parser.set_defaults(run=seq_nms)
+
+
+def add_protocol_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--protocol",
+        type=str.lower,
+        choices=PROTOCOLS,
+        default="ilsvrc",
+        help="the rule for AP (default: ilsvrc)",
+    )
 
 
 def every(text: str) -> int | str:

@@ -31,7 +31,7 @@ def train(args: argparse.Namespace) -> None:
     from ..zoo.config_files import find_config
 
     entry = find_entry(args.model) if args.model else None
-    path = find_config(args.config or find_entry(args.model).config)
+    path = find_config(entry.config if entry and not args.config else args.config)
     from ..engine.config import load_config, set_classes, use_data_folder
     from ..engine.scripts import run_mmdet_script
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..utils.errors import UserError
 from .model_flags import CHECKPOINT_HELP, CONFIG_HELP
+from .scoring import PROTOCOLS
 
 
 def add_commands(commands: Any) -> None:
@@ -53,18 +54,18 @@ def list_models(args: argparse.Namespace) -> None:
 
     known = entries()
     rows = [("model", "classes", "real weights", "trained by", "publisher's score")]
-    sets = {}
+    class_sets = {}
     for entry in known.values():
         classes, group = "not stated", entry.class_set or entry.name
         if entry.classes:
-            classes, sets[group] = f"{len(entry.classes)} of {group}", entry.classes
+            classes, class_sets[group] = f"{len(entry.classes)} of {group}", entry.classes
         tested = "run" if entry.weights_tested else "not run"
         rows.append((entry.name, classes, tested, entry.trained_by, entry.results or "-"))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
-    print("\nModels whose real weights were not run by mmvid's tests were tested with random ones.")
-    for group, names in sets.items():
+    print("\nWhere the real weights are 'not run', mmvid's tests use random weights.")
+    for group, names in class_sets.items():
         print("\n" + textwrap.fill(f"Classes of {group}: {', '.join(names)}", 100))
     untrained = (f"  {name}" for name in shipped_configs() if name not in known)
     print("\nConfigs without trained weights:", *untrained, sep="\n")
@@ -80,9 +81,9 @@ def publish(args: argparse.Namespace) -> None:
     result = None
     if args.result:
         dataset, rule, score = args.result
-        if rule not in ("ilsvrc", "coco") or not score.replace(".", "", 1).isdecimal():
+        if rule.lower() not in PROTOCOLS or not score.replace(".", "", 1).isdecimal():
             raise UserError("--result takes a data set, then ilsvrc or coco, then a number")
-        result = (dataset, rule, float(score))
+        result = (dataset, rule.lower(), float(score))
     from ..engine.publish import publish
 
     options = dict(name=args.name, trained_by=args.trained_by, result=result, url=args.url)

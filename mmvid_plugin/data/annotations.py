@@ -59,6 +59,14 @@ class Annotations:
         return np.searchsorted(self.frames, np.arange(len(self) + 1))
 
     @property
+    def scored(self) -> np.ndarray:
+        """(N,) whether a box counts in a score: it is an object, on a labelled frame."""
+        return ~self.ignored & self.labeled[self.frames]
+
+    def frame_path(self, frame: int) -> Path:
+        return self.frames_dir / self.file_names[frame].decode()
+
+    @property
     def has_tracks(self) -> bool:
         return bool((self.tracks != NO_TRACK).any())
 
@@ -106,7 +114,8 @@ def read_annotations(path: StrPath) -> Annotations:
         note(f"{path}: dropped {(~valid).sum()} inverted or empty boxes, the first in {first}")
     keep = np.flatnonzero(valid)
     keep = keep[np.argsort(frames[keep], kind="stable")]
-    first_and_last = [name.decode() for name in images["file_name"][:: max(len(videos) - 1, 1)]]
+    file_names = images["file_name"]
+    first_and_last = [name.decode() for name in (*file_names[:1], *file_names[-1:])]
     require_at_most(BOXES_IN_A_FRAME, np.bincount(frames).max(initial=0), "boxes in a frame", path)
     return Annotations(
         path=path,
@@ -116,7 +125,7 @@ def read_annotations(path: StrPath) -> Annotations:
         video_names=video_names,
         dropped=frames[~valid],
         image_ids=images["id"],
-        file_names=images["file_name"],
+        file_names=file_names,
         sizes=np.stack([images["height"], images["width"]], 1),
         videos=videos,
         frame_ids=np.maximum(images["frame_id"], 0),
@@ -140,6 +149,7 @@ def _number_videos(
     still = images["video_id"] < 0
     if (untimed := ~still & (images["frame_id"] < 0)).any():
         raise UserError(f"{path}: image {images['id'][untimed][0]} has a video_id but no frame_id")
+    # Each still image gets a negative id of its own, from which its row can be worked out.
     ids, videos = np.unique(
         np.where(still, -1 - np.arange(len(still)), images["video_id"]), return_inverse=True
     )

@@ -36,7 +36,10 @@ _SYNONYMS = VOC_TO_COCO | {
 
 
 def synonyms(model_classes: Sequence[str], data_classes: Sequence[str]) -> dict[str, str]:
-    """The data's name for each of the model's classes that the data has only under another name."""
+    """Map the model's classes to the data's, where the data uses another word for the class.
+
+    For a COCO model on MOTChallenge, that is ``{"person": "pedestrian"}``.
+    """
     known, present = (set(map(name_key, names)) for names in (model_classes, data_classes))
     meanings = {
         _SYNONYMS.get(name_key(name)): name for name in data_classes if name_key(name) not in known

@@ -130,7 +130,7 @@ def _header(path: Path, content: _Header) -> Header:
 
 
 def _chunks(path: Path, key: str, text: Raw, schema: Any) -> dict[str, Any]:
-    """For each field, a list of arrays."""
+    """Decode the JSON list ``text`` a part at a time. Returns each field's parts, as arrays."""
     chunks, start = [], 0
     try:
         rows = msgspec.json.decode(text, type=list[Raw])
@@ -140,6 +140,7 @@ def _chunks(path: Path, key: str, text: Raw, schema: Any) -> dict[str, Any]:
                 columns(msgspec.json.decode(part, type=list[schema], strict=False), schema)
             )
     except (msgspec.ValidationError, UnicodeDecodeError, RecursionError) as error:
+        # msgspec counts rows from the start of the part, and calls the list "$".
         cause = re.sub(r"\$\[(\d+)\]", lambda row: f"$[{start + int(row[1])}]", str(error))
         raise UserError(f"{path} is not {_DESCRIPTION}: {cause.replace('$', key)}") from None
     return {name: [chunk[name] for chunk in chunks] for name in chunks[0]}

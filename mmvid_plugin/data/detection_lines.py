@@ -41,7 +41,7 @@ class Line(Struct, gc=False):
 
 
 def read_detection_lines(path: Path) -> Iterator[Line]:
-    """One for each frame, in time order."""
+    """Yield each frame's line, after checking that the frames are in order."""
     previous = -1
     with path.open("rb") as file:
         for number, text in enumerate(iter(lambda: file.readline(_LINE_BYTES), b""), 1):
@@ -62,7 +62,10 @@ def read_detection_lines(path: Path) -> Iterator[Line]:
 
 
 def find_detection_files(path: Path) -> dict[str, Path]:
-    """A file, or those in an output folder, by the name of their video: that of their folder."""
+    """The file ``path``, or the files in an output folder, keyed by the name of their video.
+
+    A ``detections.jsonl`` is named after the folder that it is in.
+    """
     if not path.is_dir():
         return {path.absolute().parent.name if path.name == FILE_NAME else path.stem: path}
     folders = {file.parent.relative_to(path): file for file in sorted(path.rglob(FILE_NAME))}

@@ -2,7 +2,7 @@
 
 Frames inside the folder move with it. For frames outside it, ``info`` holds a relative path, which
 stays right when a whole project moves, and an absolute one, which stays right when the data folder
-moves alone. The size of one frame tells the frames from others of the same names.
+moves alone. The size of one frame distinguishes them from other files of the same names.
 """
 
 import filecmp
@@ -17,7 +17,10 @@ _LEVELS_SEARCHED = 4  # how far above a data folder its project's folder may be
 
 
 def describe_outer_frames(frames_dir: Path, folder: Path, sample: str) -> dict[str, Any]:
-    """``info`` for a data ``folder`` with frames that mmvid did not put there, one ``sample``."""
+    """The ``info`` of a data ``folder`` whose frames stay in the user's ``frames_dir``.
+
+    ``sample`` is the file name of one frame, whose size is recorded.
+    """
     place = frames_dir.resolve()
     same_drive = place.drive == folder.resolve().drive
     relative = Path(os.path.relpath(place, folder.resolve())) if same_drive else place
@@ -37,15 +40,17 @@ def find_frames_dir(path: Path, info: dict[str, Any], samples: Sequence[str]) ->
         return bool(samples) and all(os.path.isfile(place / name) for name in samples)
 
     if isinstance(absolute := info.get("absolute_frames_dir"), str):
-        places = [(folder / stated).resolve(), Path(absolute)]
-        places = [place for place in places if holds_frames(place)] or places
-        return next((p for p in places if _has_sample(p, info.get("sample_frame"))), places[0])
-    if not PureWindowsPath(stated).root:  # which has a root for /a, and for C:/a as well
+        candidates = [(folder / stated).resolve(), Path(absolute)]
+        candidates = [place for place in candidates if holds_frames(place)] or candidates
+        return next(
+            (p for p in candidates if _has_sample(p, info.get("sample_frame"))), candidates[0]
+        )
+    if not PureWindowsPath(stated).root:  # relative: it starts like neither /a nor C:/a
         return folder / stated
 
     # An absolute path alone, as mmvid 0.1 wrote it.
     original = Path(stated)
-    for place in filter(holds_frames, _places_after_a_move(folder.resolve(), stated)):
+    for place in filter(holds_frames, _candidates_after_a_move(folder.resolve(), stated)):
         if not holds_frames(original):
             note(f"{path}: the frames are no longer in {original}; reading those in {place}")
             return place
@@ -63,7 +68,7 @@ def _has_sample(place: Path, sample: Any) -> bool:
         return False
 
 
-def _places_after_a_move(folder: Path, stated: str) -> Iterator[Path]:
+def _candidates_after_a_move(folder: Path, stated: str) -> Iterator[Path]:
     """Each ending of the old path, below the data folder and below the folders that hold it."""
     parts = PureWindowsPath(stated).parts[1:]
     projects = [folder, *folder.parents][: _LEVELS_SEARCHED + 1]

@@ -21,18 +21,19 @@ def read_matched_lines(path: Path, table: Annotations) -> Columns:
     names: dict[str, int] = {}
     parts = []
     for file, videos in _videos_by_file(path, table).items():
-        numbers, whole, real = array("q"), array("q"), array("d")
+        # For each box, `integers` has its line, class and track, and `floats` its box and score.
+        numbers, integers, floats = array("q"), array("q"), array("d")
         for position, line in enumerate(read_detection_lines(file)):
             numbers.append(line.frame)
             for found in line.detections:
                 track = NO_TRACK if found.track is None else found.track
-                whole.extend((position, names.setdefault(found.name, len(names)), track))
-                real.extend((*found.xyxy, found.score))
+                integers.extend((position, names.setdefault(found.name, len(names)), track))
+                floats.extend((*found.xyxy, found.score))
         frame_of_line = np.full(len(numbers), -1)
         for video in videos:
             frames, lines = _lines_of_video(table, video, np.array(numbers), file)
             frame_of_line[lines] = frames
-        ids, values = np.array(whole).reshape(-1, 3), np.array(real).reshape(-1, 5)
+        ids, values = np.array(integers).reshape(-1, 3), np.array(floats).reshape(-1, 5)
         ids[:, 0] = frame_of_line[ids[:, 0]]
         parts.append((ids[ids[:, 0] >= 0], values[ids[:, 0] >= 0]))
 
@@ -55,7 +56,7 @@ def read_matched_lines(path: Path, table: Annotations) -> Columns:
 
 
 def _videos_by_file(path: Path, table: Annotations) -> dict[Path, list[int]]:
-    """A split by frames can leave several of the table's videos for one file."""
+    """The table's videos that each file is about. There are several after a split by frames."""
     files = find_detection_files(path)
     names = [whole_video(name)[0] for name in table.video_names]
     if not names:
@@ -64,7 +65,7 @@ def _videos_by_file(path: Path, table: Annotations) -> dict[Path, list[int]]:
         return {next(iter(files.values())): list(range(len(names)))}
     videos: dict[Path, list[int]] = {}
     for video, name in enumerate(names):
-        frame = table.frames_dir / table.file_names[table.video_starts[video]].decode()
+        frame = table.frame_path(table.video_starts[video])
         key = match_video([name], PurePosixPath(name), files) or match_video(
             [], frame.parent, files
         )
@@ -90,7 +91,8 @@ def _lines_of_video(
         return frames, numbers  # a run on these very frames, whatever their ids
 
     wanted = first + table.frame_ids[frames]
-    # convert numbers a folder's frames anew. If they were picked from a video, their names differ.
+    # convert numbers a folder's frames from 0. If the files' names have other numbers, the frames
+    # were picked from a longer video, and the lines may be of that video.
     named = [final_number(PurePosixPath(file.decode()).stem) for file in table.file_names[frames]]
     shifts = {n - t for n, t in zip(named, wanted.tolist(), strict=True) if n is not None}
     if shifts not in (set(), {0}, {1}) and max(n or 0 for n in named) <= numbers[-1] + 1:

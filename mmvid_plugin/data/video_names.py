@@ -13,10 +13,12 @@ _LAYOUT = re.compile(
 
 
 def is_layout_name(name: str) -> bool:
+    """Whether a label format prescribes this name, as it does "gt", "images" or "train"."""
     return bool(_LAYOUT.fullmatch(name))
 
 
 def final_number(stem: str) -> int | None:
+    """The number that a name ends in, if any."""
     digits = re.search(r"\d{1,255}$", stem)
     return int(digits[0]) if digits else None
 
@@ -53,7 +55,7 @@ def match_video(names: Iterable[str], place: PurePath, videos: Iterable[str]) ->
 
 
 def _folders_that_name(place: PurePath) -> Iterator[str]:
-    """From the inside out, up to the first that is not part of a format's layout."""
+    """The parts of the path, last first, up to the first one that is no layout name."""
     for part in reversed(place.parts):
         yield part
         if not is_layout_name(PurePath(part).stem):

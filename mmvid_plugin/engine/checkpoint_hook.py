@@ -28,8 +28,8 @@ class AtomicCheckpointHook(CheckpointHook):
     def before_train(self, runner: Runner) -> None:
         super().before_train(runner)
         if is_main_process():
-            for left_by_a_kill in Path(self.out_dir).glob(".*.partial.pth"):
-                left_by_a_kill.unlink()
+            for unfinished in Path(self.out_dir).glob(".*.partial.pth"):
+                unfinished.unlink()  # left by a run that was killed
 
     def _save_checkpoint_with_step(self, runner: Runner, step: int, meta: dict) -> None:
         def path_of(number: int) -> Path:

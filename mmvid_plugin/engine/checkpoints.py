@@ -21,7 +21,7 @@ LAST_CHECKPOINT = "last_checkpoint"  # the file in a work folder that names its 
 
 
 def resolve_checkpoint(path: StrPath) -> str:
-    """A work folder stands for its latest checkpoint."""
+    """The latest checkpoint of a work folder. Any other path or address is returned as it is."""
     if not Path(path).is_dir():
         return str(path)
     marker = Path(path, LAST_CHECKPOINT)
@@ -62,7 +62,7 @@ def load_from_local(filename: StrPath, map_location: Any = "cpu") -> dict:
 
 @loader_for("http://", "https://")
 def load_from_url(filename: str, map_location: Any = "cpu") -> dict:
-    """mmengine's own loader for addresses lets the file run code."""
+    """Replaces mmengine's loader for addresses, which lets the file run code."""
     return load_from_local(fetch(filename), map_location)
 
 
@@ -91,7 +91,7 @@ def checkpoint_classes(checkpoint: dict) -> tuple[str, ...] | None:
 
 
 def load_trained_weights(model: nn.Module, checkpoint: dict, name: StrPath) -> None:
-    """Load a checkpoint that must be this very model's, since results will be taken from it.
+    """Load a checkpoint for inference, and refuse it unless its weights match the model's.
 
     Only parts marked ``starts_neutral``, which do nothing until trained, may be missing from it.
     """
@@ -106,9 +106,9 @@ def load_trained_weights(model: nn.Module, checkpoint: dict, name: StrPath) -> N
         f"{n}." for n, m in model.named_modules() if getattr(m, "starts_neutral", False)
     )
     missing = [k for k in missing if not k.startswith(neutral) and "num_batches_tracked" not in k]
-    for keys, problem in ((missing, "lacks"), (unexpected, "has no place in the model for")):
+    for keys, problem in (
+        (missing, f"lacks {len(missing)} weights"),
+        (unexpected, f"has {len(unexpected)} weights that the model does not use"),
+    ):
         if keys:
-            raise UserError(
-                f"{name} does not fit the config: it {problem} {len(keys)} weights, "
-                f"such as {keys[0]}"
-            )
+            raise UserError(f"{name} does not fit the config: it {problem}, such as {keys[0]}")

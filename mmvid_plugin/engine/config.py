@@ -28,7 +28,7 @@ def load_config(config: StrPath) -> Config:
 
 
 def dataset_configs(dataset: ConfigDict) -> Iterator[ConfigDict]:
-    """The config itself, or those inside it if it is a wrapper's."""
+    """Yield the dataset's config or, for a wrapper such as ``ConcatDataset``, those inside it."""
     inner = dataset.get("datasets") or ([dataset.dataset] if "dataset" in dataset else [])
     if not inner:
         yield dataset
@@ -42,9 +42,10 @@ def metric_configs(evaluator: ConfigDict | list[ConfigDict]) -> list[ConfigDict]
 
 def config_classes(cfg: Config) -> tuple[str, ...]:
     """The model's own class names, else the test data's, else numbers."""
-    count = video_detector_class(cfg.model).get_classes(cfg.model)
-    if isinstance(count, tuple):
-        return count
+    names_or_count = video_detector_class(cfg.model).get_classes(cfg.model)
+    if isinstance(names_or_count, tuple):
+        return names_or_count
+    count = names_or_count
     dataset = next(dataset_configs(cfg.test_dataloader.dataset))
     defaults = getattr(DATASETS.get(dataset.type), "METAINFO", {})
     names = (dataset.get("metainfo") or defaults).get("classes", ())

@@ -1,3 +1,5 @@
+"""Mixed-precision training for mmdet's own detectors."""
+
 from mmdet.registry import HOOKS
 from mmengine.hooks import Hook
 from mmengine.runner import Runner

@@ -2,7 +2,7 @@
 
 from mmengine import Config
 
-# Version 1 kept references and fused layers through these. The loops now do both.
+# mmvid 0.1 used these to keep references and to fuse layers. The test loops do both now.
 _RETIRED_HOOKS = ("ReferenceMemoryHook", "FreezeHook")
 
 

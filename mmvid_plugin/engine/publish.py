@@ -42,7 +42,7 @@ def publish(
         raise UserError(f"{out / name}.py exists already; choose another --name")
     cfg, model, classes = load_trained(config, checkpoint)
 
-    # A run's config names the trainer's own folders. --data sets these anew.
+    # Remove the paths of the machine that trained it. --data sets them again.
     cfg.pop("work_dir", None)
     cfg.update(load_from=None, resume=False)
     for split in ("train", "val", "test"):

@@ -110,7 +110,10 @@ class VideoRunner(Runner):
             base["lr"] *= self.world_size * batch / auto_scale_lr["base_batch_size"]
 
     def build_param_scheduler(self, scheduler: Any) -> Any:
-        """mmengine refuses a stage that starts after the end of a run cut short for a trial."""
+        """Drop the stages that begin after the last iteration, which mmengine would refuse.
+
+        There are such stages when a user lowers ``max_iters`` for a quick trial.
+        """
         if isinstance(scheduler, list):
             scheduler = [stage for stage in scheduler if not self._starts_too_late(stage)]
         return super().build_param_scheduler(scheduler)

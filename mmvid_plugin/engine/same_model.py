@@ -1,7 +1,7 @@
 """Whether a config describes the model that some weights were trained as.
 
 Weights load under any config with the same shapes. With another input size, normalisation or set
-of anchors they then give worse boxes, and nothing says so.
+of anchors they then give worse boxes, without any warning.
 """
 
 import inspect
@@ -14,7 +14,7 @@ from ..utils.errors import UserError
 from .config_data import nested_dicts, registered_classes
 
 # Settings that do not change what trained weights compute, or that are a choice at test time.
-_FREE = {
+_MAY_DIFFER = {
     *("test_cfg", "num_classes", "reference_proposals", "non_blocking", "inplace", "_scope_"),
     *("train_cfg", "init_cfg", "pretrained", "frozen_stages", "norm_eval", "requires_grad"),
     *("with_cp", "momentum", "batch_augments", "pad_mask", "boxtype2tensor", "dn_cfg"),
@@ -83,11 +83,11 @@ def _part_differences(name: str, ours: dict, theirs: dict, classes: dict) -> Ite
     if names[0] != names[1] and name != "model" and not _related(our_class, their_class):
         yield f"{name}.type", names[0], names[1]
         return
-    free = _FREE | {"type"}
+    may_differ = _MAY_DIFFER | {"type"}
     if False in (ours.get("aggregate"), theirs.get("aggregate")):  # no trained attention is used
-        free |= {"similarity", "num_heads"}
+        may_differ |= {"similarity", "num_heads"}
     for key in dict.fromkeys([*ours, *theirs]):
-        if key not in free and not str(key).startswith("loss"):
+        if key not in may_differ and not str(key).startswith("loss"):
             our_value = ours.get(key, _default(our_class, key))
             their_value = theirs.get(key, _default(their_class, key))
             yield from _differences(f"{name}.{key}", our_value, their_value, classes)
@@ -100,6 +100,7 @@ def _class_name(kind: Any) -> str:
 
 
 def _related(first: Any, second: Any) -> bool:
+    """Whether one class is a subclass of the other."""
     both = inspect.isclass(first) and inspect.isclass(second)
     return both and (issubclass(first, second) or issubclass(second, first))
 

@@ -50,7 +50,8 @@ def saved_config(
         if not to_build:
             return None
         raise UserError(
-            f"the config saved in {source} could run code: {error}. If you trust it, name it"
+            f"the config saved in {source} could run code: {error}. "
+            "If you trust it, name its config file too"
         ) from None
     if path.is_file():
         _follow_data(values, _folder_saved_in(checkpoint), path.absolute().parent)
@@ -60,6 +61,7 @@ def saved_config(
 
 
 def _forget_the_run(values: dict[str, Any]) -> None:
+    """Remove, in place, the run's output paths, imports and custom hooks."""
     for key in (*_RUN_KEYS, "filename", "text", "pretty_text", "env_variables"):  # Config's own
         values.pop(key, None)
     for settings in nested_dicts(values):
@@ -79,6 +81,7 @@ def _forget_the_run(values: dict[str, Any]) -> None:
 
 
 def _folder_saved_in(checkpoint: dict) -> Path | None:
+    """The folder that the checkpoint was first written to, if it says."""
     try:
         known = checkpoint["message_hub"]["runtime_info"]
         return Path(known.get("last_ckpt") or known["best_ckpt"]).parent
@@ -106,12 +109,15 @@ def follow_moved_folder(cfg: Config) -> None:
     if start.parent == Path(written["work_dir"]) and (folder / start.name).is_file():
         cfg.load_from = str(folder / start.name)
     unchanged = {
-        key: value for key, value in cfg.items() if _files(value) == _files(written.get(key))
+        key: value
+        for key, value in cfg.items()
+        if _label_files(value) == _label_files(written.get(key))
     }
     _follow_data(unchanged, latest.parent, folder)
 
 
-def _files(value: Any) -> list[tuple]:
+def _label_files(value: Any) -> list[tuple]:
+    """The ``data_root`` and ``ann_file`` of each data set and evaluator in a part of a config."""
     readers = (settings for settings in nested_dicts(value) if "ann_file" in settings)
     return [(settings.get("data_root"), settings["ann_file"]) for settings in readers]
 
@@ -124,11 +130,12 @@ def _follow_data(values: dict[str, Any], old_folder: Path | None, folder: Path) 
         key = "data_root" if root and not os.path.isabs(str(file)) else "ann_file"
         if file and isinstance(old := settings.get(key), str):
             if old not in moved:
-                moved[old] = _new_place(old, old_folder, folder)
+                moved[old] = _moved_path(old, old_folder, folder)
             settings[key] = moved[old]
 
 
-def _new_place(name: str, old_folder: Path | None, folder: Path) -> str:
+def _moved_path(name: str, old_folder: Path | None, folder: Path) -> str:
+    """Where the data at ``name`` is, now that its work folder has moved from ``old_folder``."""
     path = Path(name)
     if path.is_absolute() and old_folder and old_folder.is_absolute():
         alongside = os.path.normpath(folder / os.path.relpath(path, old_folder))

@@ -21,7 +21,7 @@ def _seed(*keys: int) -> int:
 
 
 class _SeededBatches(Dataset):
-    """Maps a seed and a batch's indices to the batch. A damaged sample gives way to another."""
+    """Maps a seed and a batch's indices to the batch. Damaged samples are replaced."""
 
     def __init__(self, loader: DataLoader) -> None:
         self._dataset: Any = loader.dataset

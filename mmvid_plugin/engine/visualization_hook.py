@@ -11,7 +11,7 @@ from mmengine.runner import Runner
 
 @HOOKS.register_module()
 class VideoVisualizationHook(DetVisualizationHook):
-    """The pictures under ``test_out_dir`` lie in the same subfolders as their frames."""
+    """Saves each picture under ``test_out_dir`` in the same subfolder as its frame."""
 
     test_out_dir: str | None
 

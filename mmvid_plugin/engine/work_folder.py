@@ -1,4 +1,4 @@
-"""A training run's folder. It stands for the newest run, and never loses an earlier one."""
+"""A training run's folder. It holds the newest run, and earlier ones in subfolders."""
 
 import filecmp
 import os
@@ -102,7 +102,7 @@ class WorkFolder:
         return [file for file in files if self._configs.may_replace(file.name)]
 
     def _is_logged_config(self, file: Path) -> bool:
-        """mmengine puts a copy of each config that it saves beside the run's log."""
+        """Whether a run saved this config: mmengine keeps a copy of each beside the run's log."""
         copies = (folder / "vis_data" / "config.py" for folder in self._log_folders())
         return file.is_file() and any(
             copy.is_file() and filecmp.cmp(copy, file, shallow=False) for copy in copies

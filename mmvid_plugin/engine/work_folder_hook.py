@@ -13,7 +13,7 @@ from .work_folder import WorkFolder
 
 
 def work_folder_of(runner: Runner) -> WorkFolder:
-    """Call this before training starts, when a checkpoint hook changes its ``out_dir``."""
+    """Call this before training starts, since a checkpoint hook then changes its ``out_dir``."""
     path = Path(runner.work_dir)
     savers = [hook for hook in runner.hooks if isinstance(hook, CheckpointHook)]
     out_dir = savers[0].out_dir if savers else None
@@ -66,10 +66,10 @@ class WorkFolderHook(Hook):
         self._folder.save_config(runner.cfg)
 
     def _forget_other_folders(self, runner: Runner) -> None:
-        """A resumed checkpoint lists files for the checkpoint hook to delete as they get old.
+        """Keep the checkpoint hook from deleting files that are not this run's.
 
-        They may be another run's, or the originals of a copied folder. Only this run's own may go,
-        and never a checkpoint that the user named to start from.
+        A resumed checkpoint lists earlier checkpoints, which the hook deletes as they get old. They
+        may be another run's, the originals of a copied folder, or the one the user started from.
         """
         known = runner.message_hub.runtime_info
         if "keep_ckpt_ids" in known:

@@ -83,7 +83,7 @@ def evaluate(
 ) -> Scores:
     """Score the detections on the table's labelled frames."""
     check_rule(protocol, iou_threshold)
-    counted = ~table.ignored & table.labeled[table.frames]
+    counted = table.scored
     if not counted.any():
         raise UserError(f"{table.path} has no object to score against")
     found, matches = match_detections(table, detections, protocol, iou_threshold)
@@ -119,9 +119,9 @@ def evaluate(
 
 
 def corloc(table: Annotations, detections: Detections) -> dict[str, float]:
-    """Per class, of the frames that show it, the share whose best box of that class is on one.
+    """For each class, the fraction of the frames with that class in which it is located.
 
-    A box is on an object if their IoU is over 0.5.
+    It is located if the frame's best box of the class has an IoU over 0.5 with one of its objects.
     """
     ranked = detections[detections.ranking()]
     ranked = ranked[table.labeled[ranked.frames]]
@@ -133,8 +133,7 @@ def corloc(table: Annotations, detections: Detections) -> dict[str, float]:
         np.full(len(table.boxes), np.nextafter(0.5, 1)),
         0.0,
     )
-    counted = ~table.ignored & table.labeled[table.frames]
-    shown = np.unique((table.frames * classes + table.labels)[counted]) % classes
+    shown = np.unique((table.frames * classes + table.labels)[table.scored]) % classes
     totals = np.bincount(shown, minlength=classes)
     correct = np.bincount(best.labels[matches >= 0], minlength=classes)
     return {
@@ -143,13 +142,14 @@ def corloc(table: Annotations, detections: Detections) -> dict[str, float]:
 
 
 def _by_class_then_score(table: Annotations, detections: Detections, protocol: str) -> Detections:
+    """The detections on labelled frames. The COCO rule keeps 100 for each frame and class."""
     order = detections.ranking()
     order = order[table.labeled[detections.frames[order]]]
     if protocol == "coco" and np.bincount(detections.frames).max(initial=0) > COCO_MAX_DETECTIONS:
         groups = (detections.frames * len(table.classes) + detections.labels)[order]
         by_group = np.argsort(groups, kind="stable")
-        places = np.arange(len(order)) - np.searchsorted(groups[by_group], groups[by_group])
-        order = order[np.sort(by_group[places < COCO_MAX_DETECTIONS])]
+        ranks = np.arange(len(order)) - np.searchsorted(groups[by_group], groups[by_group])
+        order = order[np.sort(by_group[ranks < COCO_MAX_DETECTIONS])]
     # numpy sorts small integer types by radix, several times faster.
     labels = detections.labels[order].astype(np.min_scalar_type(len(table.classes)))
     return detections[order[np.argsort(labels, kind="stable")]]

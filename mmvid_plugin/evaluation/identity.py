@@ -49,7 +49,7 @@ def evaluate_tracking(
     A box without a track id counts as a track of its own. ``source`` names the detections in
     messages.
     """
-    counted = ~table.ignored & table.labeled[table.frames]
+    counted = table.scored
     if not (table.tracks[counted] != NO_TRACK).any():
         raise UserError(f"{table.path} has no track ids (instance_id) to score tracking against")
     found = detections[(detections.scores >= SCORE_THRESHOLD) & table.labeled[detections.frames]]
@@ -81,9 +81,9 @@ def hota(pairs: _Pairs, true_ids: np.ndarray, ids: np.ndarray) -> tuple[float, f
     true_tracks, tracks, links = _track_pairs(pairs, true_ids, ids)
     lengths = np.bincount(true_ids)[true_tracks] + np.bincount(ids)[tracks]
     # Boxes are matched once, preferring the pairs of tracks that go together over the whole video.
-    rivals = sum(np.bincount(side, pairs.ious)[side] for side in (pairs.objects, pairs.found))
-    together = np.bincount(links, pairs.ious / (rivals - pairs.ious))
-    alignment = together / (lengths - together)
+    iou_sums = sum(np.bincount(side, pairs.ious)[side] for side in (pairs.objects, pairs.found))
+    soft_matches = np.bincount(links, pairs.ious / (iou_sums - pairs.ious))
+    alignment = soft_matches / (lengths - soft_matches)
     matched = best_matching(pairs.objects, pairs.found, alignment[links] * pairs.ious)
 
     det_a, ass_a = np.empty((2, len(ALPHAS)))
@@ -151,7 +151,11 @@ def _number_tracks(table: Annotations, boxes: Detections, source: str) -> np.nda
 def _track_pairs(
     pairs: _Pairs, true_ids: np.ndarray, ids: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The true and the found track of each pair of tracks, and which of those each pair is on."""
+    """The P pairs of a true and a found track that overlap somewhere.
+
+    Returns:
+        The (P,) true tracks, the (P,) found tracks, and for each pair of boxes its index among P.
+    """
     base = max(len(ids), 1)
     codes, links = np.unique(true_ids[pairs.objects] * base + ids[pairs.found], return_inverse=True)
     return codes // base, codes % base, links

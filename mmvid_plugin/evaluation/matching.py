@@ -32,8 +32,8 @@ def match(
 ) -> np.ndarray:
     """Each detection in turn takes the free object of its class and frame that it overlaps most.
 
-    The IoU must reach that object's threshold. Failing that, a detection of which the same share
-    lies in an ignored region of its class counts as nothing.
+    The IoU must reach that object's threshold. An unmatched detection counts as nothing if the
+    fraction of it that lies in an ignored region of its class reaches that region's threshold.
 
     Returns:
         (D,) the object's index, UNMATCHED or IN_IGNORED_REGION.

@@ -1,3 +1,5 @@
+"""The scores as an mmengine metric, for validation and testing."""
+
 import logging
 import math
 from collections.abc import Sequence

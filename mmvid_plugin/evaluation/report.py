@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from ..tracking import SCORE_THRESHOLD
 from .average_precision import Scores, mean
 
 if TYPE_CHECKING:  # it imports SciPy, which `mmvid eval` needs only for --tracking
@@ -34,4 +35,4 @@ def format_tracking(scores: "TrackingScores") -> str:
     rows = {name: percent(getattr(scores, name)) for name in ("HOTA", "DetA", "AssA", "IDF1")}
     rows |= {"ids": str(scores.ids), "true ids": str(scores.true_ids)}
     lines = (name.ljust(8) + value.rjust(8) for name, value in rows.items())
-    return "\n".join(["tracking, of the boxes that score at least 0.3", *lines])
+    return "\n".join([f"tracking, of the boxes that score at least {SCORE_THRESHOLD}", *lines])

@@ -20,7 +20,7 @@ _ATTEMPTS = 3
 
 
 def random_frame(size: tuple[int, int], random: np.random.Generator) -> np.ndarray:
-    """Coloured ellipses on a cloudy ground. It has no flat area, where scores would be tied."""
+    """Coloured ellipses on a noisy background. Flat areas would give tied scores."""
     height, width = size
     image = cv2.resize(random.uniform(40, 215, (6, 8, 3)), (width, height))
     for _ in range(8):
@@ -36,8 +36,8 @@ def check_against_torch(original: VideoInferencer, exported: VideoInferencer) ->
     Each size of frame is tried with each number of references. Both models lose their score
     thresholds, so that there are detections to compare on any picture.
 
-    Rounding can tip a near tie, as in NMS, and change a detection. That happens on a rare frame,
-    and a fault in a graph on all of them. So a case that differs gets new frames before it fails.
+    Rounding can tip a near tie, as in NMS, and change a detection. That happens on few frames,
+    while a fault in a graph shows on all. So a case that differs gets new frames before it fails.
     """
     for inferencer in (original, exported):
         for module in inferencer.predictor.detector.modules():
@@ -66,7 +66,7 @@ def check_against_torch(original: VideoInferencer, exported: VideoInferencer) ->
 def _detections(
     inferencer: VideoInferencer, frames: list[np.ndarray], cases: list[tuple[int, int]]
 ) -> list[RawDetections]:
-    """For each case, which is the key frame's number and how many references it gets."""
+    """The detections of each case, which is a key frame's index and its number of references."""
     predictor = inferencer.predictor
     states = [predictor.encode([inferencer.prepare(f)], [i])[0] for i, f in enumerate(frames)]
     references = [predictor.as_reference(s) for s in states[: max(count for _, count in cases)]]

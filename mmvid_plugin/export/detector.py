@@ -45,7 +45,7 @@ class OnnxDetector(VideoDetector):
         self._uses_references = manifest.uses_references
         paths = [Path(folder, name) for name in manifest.graphs]
         digest = hashlib.sha256("".join(map(sha256, paths)).encode()).digest()
-        # It stands in for the weights, by which runs are told apart and the device is found.
+        # Other code hashes a model's parameters to tell runs apart, and asks them for the device.
         self.digest = nn.Parameter(torch.tensor(list(digest), dtype=torch.float32))
         self._graphs = {path.name: Graph(path, torch.get_num_threads()) for path in paths}
 
@@ -76,7 +76,7 @@ class OnnxDetector(VideoDetector):
         return parse_selection(self.test_cfg)(found, key.meta)
 
     def _needs_torch(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise UserError("this needs torch's layers: name the model that the export was made from")
+        raise UserError("an exported model cannot do this: name the model that it was made from")
 
     loss = extract_feat = _forward = _needs_torch
     backbone = property(_needs_torch)  # which --compile asks for

@@ -21,8 +21,8 @@ class SELSAExporter(Exporter):
 
     def encode(self, image: Tensor, meta: dict) -> dict[str, Any]:
         model, head = self.model, self.model.roi_head
-        if type(head).embed is not SSELSARoIHead.embed:  # which this method stands in for
-            raise UserError(f"{type(head).__name__} has RoI features of its own kind")
+        if type(head).embed is not SSELSARoIHead.embed:  # the code below repeats that method
+            raise UserError(f"{type(head).__name__} has its own `embed`, which is not exported")
         maps = model.extract_feat(image, [meta])
         logits, deltas = model._rpn_outputs(maps)
         boxes = proposals(model.rpn_head, logits, deltas, model.test_cfg.rpn, meta)

@@ -70,6 +70,7 @@ wrong ones. Boxes that score under {SHOWN_SCORE} are not drawn.</p>
 
 
 def _stroke(index: int) -> str:
+    """The SVG line style of a row. Each pair of rows shares a colour, and the second is dashed."""
     dashes = ' stroke-dasharray="4 3"' if index % 2 else ""
     return f'fill="none" stroke="{COLORS[index // 2]}" stroke-width="1.5"{dashes}'
 
@@ -115,6 +116,7 @@ def _curves(rows: list[Row], name: str | None) -> str:
 
 
 def _examples(table: Annotations, changes: np.ndarray, before: Row, after: Row) -> str:
+    """Pictures of the frames with the largest ``changes``, no two of them close together."""
     chosen: list[int] = []
     for frame in np.argsort(-changes):
         if len(chosen) == EXAMPLES or changes[frame] <= 1e-6:

@@ -15,7 +15,7 @@ ORIGINALS = ("mmdet", "mmcv", "mmcv-lite", "mmcv-full", "mmengine", "mmengine-li
 FORKS = ("onedl-mmdetection", "onedl-mmcv", "onedl-mmengine")
 LITE = "pip uninstall -y mmcv mmcv-full mmcv-lite && pip install mmcv-lite==2.1.0"
 
-# Run in a new process, where a broken binary cannot take this one down.
+# Run in a new process, so that a broken binary cannot crash this one.
 _PROBE = """
 import mmvid_plugin, cv2, torch, mmcv.ops, mmcv._ext, mmdet.models
 mmcv.ops.nms(torch.tensor([[0.0, 0, 1, 1]]), torch.ones(1), 0.5)

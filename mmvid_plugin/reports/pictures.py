@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data.annotations import NO_TRACK, Annotations
 from ..video.drawing import draw_boxes
-from ..video.reading import read_image
+from ..video.image_files import read_image
 
 TILE = (480, 320)  # width and height
 SHEET_COLUMNS, SHEET_ROWS = 4, 3
@@ -37,7 +37,7 @@ def sheet(rows: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
 
 
 def is_sheet(path: Path) -> bool:
-    """Whether a file is a ``sheet`` of tiles: it has their size, and a white border."""
+    """Whether a file is a sheet from mmvid 0.1, which kept no records: by its size and border."""
     try:
         image = read_image(path)
     except ValueError:
@@ -54,11 +54,11 @@ def in_rows(pictures: Sequence[np.ndarray]) -> list[Sequence[np.ndarray]]:
 def frame_picture(
     table: Annotations, frame: int, boxes: np.ndarray, texts: Sequence[str], colors: np.ndarray
 ) -> np.ndarray:
-    image = read_image(table.frames_dir / table.file_names[frame].decode())
-    return tile(image, boxes, texts, colors)
+    return tile(read_image(table.frame_path(frame)), boxes, texts, colors)
 
 
 def labeled_picture(table: Annotations, frame: int) -> np.ndarray:
+    """A tile of the frame with its labelled objects."""
     rows = np.arange(*table.box_starts[frame : frame + 2])
     rows = rows[~table.ignored[rows]]
     texts = [

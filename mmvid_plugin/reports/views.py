@@ -21,7 +21,10 @@ SHOWN_REFERENCES = 4
 def draw_views(
     inferencer: VideoInferencer, frames: FrameSource, position: int | None = None
 ) -> dict[str, np.ndarray]:
-    """Those of "attention", "responses" and "regions" that the model has, by default mid-video."""
+    """The pictures "attention", "responses" and "regions", as far as the model has them.
+
+    They show the frame at ``position``, by default the middle one.
+    """
     model, count = inferencer.model, frames.count()
     position = (count - 1) // 2 if position is None else position
     if not 0 <= position < count:
@@ -49,7 +52,7 @@ def draw_views(
         image = next(frames.pick({position}))
         pictures["regions"] = in_rows([_region_tile(image, *mask, clip) for mask in masks.items()])
     if not pictures:
-        raise UserError("nothing to show: the model is no SSD, and has no attention or DRConv")
+        raise UserError("nothing to show: views need SELSA's attention, Siamese SSD or DRConv")
     if not all(pictures.values()):
         raise UserError(f"the model finds nothing on frame {position}: choose another --frame")
     return {name: sheet(rows) for name, rows in pictures.items()}
@@ -65,7 +68,7 @@ def clip_at(inferencer: VideoInferencer, frames: FrameSource, position: int, cou
 
 
 def _count_likely(objects: probes.Objects) -> int:
-    """Those that score at least half as much as the best."""
+    """How many of the objects score at least half as much as the best."""
     return int((objects.scores >= objects.scores[:1] / 2).sum())
 
 

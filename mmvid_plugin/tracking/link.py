@@ -12,7 +12,7 @@ from ..evaluation.detections import Detections
 from ..utils.background import read_ahead
 from ..utils.errors import UserError, note
 from ..utils.progress import progress
-from ..video.reading import read_image
+from ..video.image_files import read_image
 from . import SCORE_THRESHOLD
 from .merging import FrameDetections
 from .tracker import Tracker
@@ -76,7 +76,7 @@ def _images(table: Annotations) -> Iterator[np.ndarray | None]:
     """Each frame's picture, or None throughout a video whose first picture is not there."""
     noted = False
     for start, stop in pairwise(table.video_starts):
-        paths = [table.frames_dir / name.decode() for name in table.file_names[start:stop]]
+        paths = list(map(table.frame_path, range(start, stop)))
         present = paths[0].is_file()
         if not present and not noted:
             note(f"{paths[0]} is not there; videos without frames are linked by their boxes alone")

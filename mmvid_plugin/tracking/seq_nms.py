@@ -41,10 +41,10 @@ class SeqNMS:
     def __call__(self, detections: Detections, videos: np.ndarray) -> Detections:
         """``videos`` is the (F,) video of each frame. The result is by frame, then best first.
 
-        Each video's track ids run from 1 in order of appearance: first those of the paths that are
-        shown by default, then the rest.
+        Each video's track ids run from 1 in order of appearance: first those of the paths that
+        reach ``SCORE_THRESHOLD``, then the rest.
         """
-        # One time axis for all, on which no two classes or videos come close enough to link.
+        # All videos and classes go on one time axis, too far apart to be linked to each other.
         gap = min(self.max_gap, len(videos))
         frame_times = np.arange(len(videos)) + videos * (gap + 1)
         times = frame_times[detections.frames] + detections.labels * (frame_times[-1:] + gap + 2)
@@ -79,11 +79,11 @@ def _ids_from_one(found: Detections, videos: np.ndarray) -> np.ndarray:
     """(D,) new track ids for rows that are by frame, then best first."""
     assert found.tracks is not None
     rows = np.arange(len(found))
-    # Each track's first row that is shown. Tracks with none come later, by their first row.
-    places = np.full(found.tracks.max(initial=-1) + 1, 2 * len(found))
-    np.minimum.at(places, found.tracks, rows + len(found) * (found.scores < SCORE_THRESHOLD))
-    own_videos = videos[found.frames[places % max(len(found), 1)]]
-    order = np.lexsort((places, own_videos))
+    # Sort tracks by their first row that reaches the threshold. Those with none come after.
+    keys = np.full(found.tracks.max(initial=-1) + 1, 2 * len(found))
+    np.minimum.at(keys, found.tracks, rows + len(found) * (found.scores < SCORE_THRESHOLD))
+    own_videos = videos[found.frames[keys % max(len(found), 1)]]
+    order = np.lexsort((keys, own_videos))
     ids = np.empty_like(order)
     ids[order] = np.arange(len(order)) - np.searchsorted(own_videos[order], own_videos[order]) + 1
     return ids[found.tracks]
@@ -94,8 +94,8 @@ def _with_interpolated_boxes(found: Detections, ends: np.ndarray, starts: np.nda
     missed = found.frames[starts] - found.frames[ends] - 1
     before, after = np.repeat(ends, missed), np.repeat(starts, missed)
     steps = np.arange(missed.sum()) - np.repeat(missed.cumsum() - missed, missed) + 1
-    shares = steps / (np.repeat(missed, missed) + 1)
+    fractions = steps / (np.repeat(missed, missed) + 1)
     result = found[np.concatenate([np.arange(len(found)), before])]
     result.frames[len(found) :] += steps
-    result.boxes[len(found) :] += shares[:, None] * (found.boxes[after] - found.boxes[before])
+    result.boxes[len(found) :] += fractions[:, None] * (found.boxes[after] - found.boxes[before])
     return result

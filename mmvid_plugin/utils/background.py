@@ -10,7 +10,10 @@ DEPTH = 4  # items in flight, which bounds the memory
 
 
 def read_ahead(items: Iterable[T]) -> Iterator[T]:
-    """The same items, produced by another thread. Its errors are raised here, in their turn."""
+    """Yield ``items`` while another thread produces the next few.
+
+    An error in that thread is raised here, after the items that came before it.
+    """
     iterator, end = iter(items), object()
     with ThreadPoolExecutor(1) as worker:
         pending: deque[Future] = deque(worker.submit(next, iterator, end) for _ in range(DEPTH))

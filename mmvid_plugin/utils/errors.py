@@ -23,6 +23,7 @@ def report_error(error: Exception) -> None:
 
 
 def one_line(error: Exception) -> str:
+    """The error's message as a single line, for a user to read."""
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     # A data-loader worker's error arrives with its traceback in front of the message.

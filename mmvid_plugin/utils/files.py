@@ -22,6 +22,7 @@ def read_json(path: StrPath, schema: Any, description: str) -> Any:
 
 
 def decode_json(data: bytes, schema: Any, description: str, origin: object) -> Any:
+    """As ``read_json``, for bytes. ``origin`` says in a message where they are from."""
     try:
         try:
             return msgspec.json.decode(data, type=schema, strict=False)

@@ -18,6 +18,7 @@ SMALL_ZIP_BYTES, ZIP_RATIO = 2**27, 200
 
 
 def require_at_most(limit: int, count: float, what: str, origin: object) -> None:
+    """Refuse the file ``origin`` if it has more than ``limit`` of ``what``, such as "rows"."""
     if count > limit:
         raise UserError(f"{origin} has {count:,.0f} {what}; the limit is {limit:,}")
 

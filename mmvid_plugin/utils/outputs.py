@@ -1,8 +1,8 @@
 """The one rule for outputs: a command replaces only what mmvid wrote, and never its own inputs.
 
 Each output has a record in the hidden folder ``.mmvid`` beside it, with the kind of output and a
-digest of its content. A file without a record, one that was changed since, and one of another kind
-(labels, where detections are to go) are the user's, and stay.
+digest of its content. A file is never replaced if it has no record, if it was changed since, or if
+it is of another kind, as when labels lie where detections are to go.
 """
 
 import hashlib
@@ -17,8 +17,8 @@ from .errors import UserError
 from .files import StrPath, atomic_path, sha256
 
 RECORDS = ".mmvid"
-_FILE_MANAGERS_OWN = {".DS_Store", "Thumbs.db", "desktop.ini"}
-_PICTURES = {".jpg", ".jpeg", ".png"}
+_FILE_MANAGER_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
+_PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png"}
 
 
 @dataclass(frozen=True)
@@ -71,15 +71,15 @@ class Outputs:
         return self._reason_to_keep(self.folder / name) is None
 
     def _reason_to_keep(self, path: Path) -> str | None:
+        """Why ``path`` must not be replaced, as the end of a sentence. None if it may be."""
         if not os.path.lexists(path):
             return None
-        place = path.resolve()
+        target = path.resolve()
         for source in map(Path, self.inputs):
-            # An input may be a link: neither the link nor its target may go.
-            for form in (source.resolve(), source.parent.resolve() / source.name):
-                if form == place:
+            for location in link_and_target(source):
+                if location == target:
                     return "is an input too"
-                if form.is_relative_to(place) and source.name != "..":
+                if location.is_relative_to(target) and source.name != "..":
                     return f"holds the input {source}"
         foreign = f"exists, and mmvid did not write it as {self.kind}"
         if path.is_symlink() or not (path.is_file() or path.is_dir()):
@@ -132,6 +132,11 @@ def output_file(
         yield staging / path.name
 
 
+def link_and_target(path: Path) -> tuple[Path, Path]:
+    """Where ``path`` itself is, and what it points to. They differ only for a symbolic link."""
+    return path.parent.resolve() / path.name, path.resolve()
+
+
 def has_record(path: Path) -> bool:
     """Whether mmvid wrote ``path``. It may have been edited since."""
     return _record_file(path).is_file()
@@ -143,13 +148,13 @@ def files_in(folder: Path) -> list[Path]:
         file
         for file in folder.rglob("*")
         if (file.is_symlink() or not file.is_dir())
-        and file.name not in _FILE_MANAGERS_OWN
+        and file.name not in _FILE_MANAGER_FILES
         and not file.name.startswith("._")
     )
 
 
 def _digest(path: Path) -> str:
-    """Of a file's bytes, or of the names and bytes of a folder's files.
+    """The SHA-256 of a file's bytes, or of the names and bytes of a folder's files.
 
     The size stands in for the bytes of a folder's pictures, of which there may be many gigabytes.
     An edit of a compressed picture changes its size; an edit of a label often does not.
@@ -158,7 +163,9 @@ def _digest(path: Path) -> str:
         return sha256(path)
     digest = hashlib.sha256()
     for file in files_in(path):
-        by_size = file.suffix.lower() in _PICTURES or file.is_symlink() or not file.is_file()
+        by_size = (
+            file.suffix.lower() in _PICTURE_SUFFIXES or file.is_symlink() or not file.is_file()
+        )
         content = file.lstat().st_size if by_size else sha256(file)
         digest.update(os.fsencode(f"{file.relative_to(path).as_posix()} {content}\n"))
     return digest.hexdigest()

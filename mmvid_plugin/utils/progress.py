@@ -13,10 +13,10 @@ SECONDS_BETWEEN_LINES = 10.0
 def progress(
     items: Iterable[T], description: str, total: int | None = None, done: int = 0, bar: bool = True
 ) -> Iterable[T]:
-    """The same items.
+    """Yield ``items``, and show how many are done.
 
     Args:
-        done: how many of ``total`` came before these.
+        done: how many of ``total`` were done before the first of ``items``.
         bar: False if other processes write to the same terminal.
     """
     if total is None and isinstance(items, Sized):

@@ -32,7 +32,10 @@ def find_videos(path: Path) -> dict[str, Path]:
 
 
 def survey(path: Path) -> Contents:
-    """A folder holds video files, or folders of frames, or is itself the frames of one video."""
+    """The videos at ``path``, and the entries that were skipped.
+
+    A folder holds video files, or folders of frames, or is itself the frames of one video.
+    """
     if not path.exists():
         raise UserError(f"{path} does not exist")
     if not path.is_dir():
@@ -73,7 +76,10 @@ def is_video(path: Path) -> bool:
 
 
 def _are_frames(images: list[Path], videos: list[Path]) -> bool:
-    """Frames are many, and numbered alike. Thumbnails and a camera's photos are named as videos."""
+    """Whether ``images`` are the frames of one video: many, and numbered alike.
+
+    Those named like the ``videos`` beside them are thumbnails or photos, and do not count.
+    """
     of_videos = {_without_numbers(video) for video in videos}
     kinds = Counter(kind for kind in map(_without_numbers, images) if kind not in of_videos)
     return max(kinds.values(), default=0) > max(_FEW_PICTURES, len(videos))

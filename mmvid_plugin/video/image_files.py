@@ -41,7 +41,7 @@ class ImageFiles:
 
 
 def list_files(folder: Path, suffixes: set[str] | None = None) -> list[Path]:
-    """What is visible in a folder, in counting order, so that 2.jpg comes before 10.jpg."""
+    """A folder's entries, except hidden ones, in counting order: 2.jpg comes before 10.jpg."""
     paths = (path for path in folder.iterdir() if path.name[0] != ".")
     wanted = (path for path in paths if suffixes is None or path.suffix.lower() in suffixes)
     return sorted(wanted, key=counting_order)
@@ -67,7 +67,8 @@ def read_whole(path: StrPath) -> bytes:
         data = Path(path).read_bytes()
     except OSError as error:
         raise DamagedFrameError(f"{path} cannot be read: {error.strerror}") from None
-    # No end marker after the last scan. Data that a camera appended can look so too.
+    # A cut-off JPEG has no end marker after its last scan. Nor have some whole ones, to which a
+    # camera appended data, so Pillow decides.
     if not data or (
         data.startswith(b"\xff\xd8") and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda")
     ):

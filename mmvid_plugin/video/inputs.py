@@ -54,6 +54,7 @@ class ReadableImages(ImageFiles):
         return map(self._nearest_readable, sorted(positions))
 
     def _nearest_readable(self, position: int) -> np.ndarray:
+        """The image at ``position``, or else the first readable one after it, or else before it."""
         for other in (*range(position, len(self.paths)), *range(position - 1, 0, -1)):
             try:
                 return self._read(other)
@@ -77,6 +78,7 @@ class Input:
 
     @property
     def file_name(self) -> str:
+        """The video's name with its suffix, as label formats state it."""
         return (
             Path(os.path.abspath(self.location)).name
             if isinstance(self.location, Path)
@@ -86,7 +88,7 @@ class Input:
     def open(
         self, start: float = 0.0, end: float = math.inf, timeout: float = DEFAULT_TIMEOUT
     ) -> Opened:
-        """Damage does not stop the frames. Afterwards, their ``damage`` says what it was."""
+        """The frames. Damaged ones are skipped, and after reading, ``damage`` describes them."""
         if isinstance(self.location, int):
             return Camera(self.location, start=start, end=end)
         if isinstance(self.location, str):
@@ -96,7 +98,7 @@ class Input:
         return VideoFile(self.location, strict=False, start=start, end=end)
 
     def size(self) -> int:
-        """In bytes, as a guess at the work."""
+        """The size in bytes, as an estimate of the work. It is 0 for an address or a camera."""
         if not isinstance(self.location, Path) or not self.location.exists():
             return 0
         files = self.location.iterdir() if self.location.is_dir() else [self.location]
@@ -104,7 +106,7 @@ class Input:
 
 
 def fingerprint(frames: Opened) -> str | None:
-    """Equal only for the same frames, wherever the file is. A live source has none."""
+    """A digest of the frames, which stays the same if the file moves. None for a live source."""
     digest = hashlib.sha256()
     if isinstance(frames, LiveSource):
         return None
@@ -186,7 +188,7 @@ def _expand_path(path: Path) -> tuple[list[Input], list[Path], bool]:
 
 
 def _is_a_result(path: Path) -> bool:
-    """So that a pattern such as **/*.mp4 finds the same videos when the command is run again."""
+    """Whether mmvid wrote this. Patterns skip such paths, so a rerun finds the same videos."""
     if path.is_dir():
         return has_record(path / "video.mp4")
     return has_record(path) or path.name.startswith("video.partial.")
@@ -214,10 +216,10 @@ def _with_distinct_names(inputs: list[Input]) -> list[Input]:
     return inputs
 
 
-def _with_folder(name: str, path: Path, rivals: list[Path]) -> str:
-    shared = os.path.commonpath([os.path.abspath(rival.parent) for rival in rivals])
+def _with_folder(name: str, path: Path, namesakes: list[Path]) -> str:
+    shared = os.path.commonpath([os.path.abspath(other.parent) for other in namesakes])
     return "_".join((*Path(os.path.abspath(path.parent)).relative_to(shared).parts, name))
 
 
-def _with_suffix(name: str, path: Path, _rivals: list[Path]) -> str:
+def _with_suffix(name: str, path: Path, _namesakes: list[Path]) -> str:
     return name if path.is_dir() else name + path.suffix

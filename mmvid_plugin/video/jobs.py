@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from ..tracking.seq_nms import SeqNMS
 from ..utils.errors import UserError, note, one_line, report_error
+from ..utils.outputs import link_and_target
 from .containers import DEFAULT_TIMEOUT
 from .inputs import Input, Opened, fingerprint
 from .live import LiveSource
@@ -40,7 +41,10 @@ class Jobs:
     _recordings: list[tuple[LiveSource, threading.Event]] = field(default_factory=list, init=False)
 
     def run(self, folders: dict[Input, Path]) -> None:
-        """Ctrl-C ends a recording in good order. It interrupts only the work on files."""
+        """Write each video's results in its folder.
+
+        Ctrl-C finishes live recordings normally. It is raised again only if a file was being read.
+        """
         try:
             for item in sorted(folders, key=lambda item: isinstance(item.location, Path)):
                 self._attempt(item, self._start, folders[item])
@@ -94,16 +98,15 @@ class Jobs:
     def _files_in(self, folder: Path) -> list[Path]:
         """The inputs that this folder's outputs might replace. There may be thousands of others."""
         prefix = os.path.join(folder.resolve(), "")
-        return [file for place, file in self._places if place.startswith(prefix)]
+        return [file for path, file in self._resolved_files if path.startswith(prefix)]
 
     @cached_property
-    def _places(self) -> list[tuple[str, Path]]:
-        """Where each input is: a link and its target both count."""
-        forms = ((file.resolve(), file.parent.resolve() / file.name) for file in self.files)
-        pairs = zip(forms, self.files, strict=True)
-        return [(str(place), file) for places, file in pairs for place in places]
+    def _resolved_files(self) -> list[tuple[str, Path]]:
+        """Each input's absolute paths, paired with the input as the user named it."""
+        return [(str(path), file) for file in self.files for path in link_and_target(file)]
 
     def _attempt(self, item: Input, step: Callable[..., None], *arguments: object) -> None:
+        """Run one step for a video. If it fails, report that and list the video as failed."""
         try:
             step(item, *arguments)
         except Exception as error:

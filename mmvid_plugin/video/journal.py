@@ -30,6 +30,7 @@ class Journal:
         self._file = path.open("r+b")
 
     def get(self, position: int, detect: Callable[[], RawDetections]) -> RawDetections:
+        """The logged result of the frame at ``position``, or else ``detect()``, which is logged."""
         start = self._file.tell()
         if start < os.fstat(self._file.fileno()).st_size:
             if (logged := self._read(position)) is not None:

@@ -15,7 +15,7 @@ from ..utils.errors import UserError
 from .damage import Damage
 from .frames import DEFAULT_RATE, SQUARE, Frame
 
-MAX_DELAY = 0.5  # seconds that a frame may wait before it gives way to a newer one
+MAX_DELAY = 0.5  # seconds that a frame may wait before it is dropped for a newer one
 _MAX_WAITING = 32  # frames
 
 
@@ -74,7 +74,7 @@ class LiveSource:
             raise UserError(f"{self.name} gave no frame")
 
     def _arrivals(self) -> Generator[Arrival, None, None]:
-        """Runs in the receiving thread."""
+        """Yield the frames as they come. This runs in the receiving thread."""
         raise NotImplementedError
 
     def _receive(self) -> None:
@@ -108,7 +108,7 @@ class LiveSource:
             return self._waiting.popleft()
 
     def _drop_late(self) -> int:
-        """Returns how many frames are left."""
+        """Drop the frames that have waited too long, except the newest, and count the rest."""
         while len(self._waiting) > 1 and self._waiting[0].due < time.monotonic() - MAX_DELAY:
             self._waiting.popleft()
             self.dropped += 1

@@ -26,7 +26,7 @@ def open_address(
     end: float = math.inf,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> "VideoFile | Stream":
-    """A file on a web server is read like a file on disk, with every frame. The rest is live."""
+    """Open a file on a web server, of which every frame is read, or else a live stream."""
     asked_at = time.monotonic()
     container = open_container(address, timeout)
     if not _is_file(container):
@@ -35,7 +35,7 @@ def open_address(
     open_file = partial(VideoFile, address, strict=strict, start=start, end=end, timeout=timeout)
     try:
         return open_file()
-    except UserError:  # an MP4 with its index at the end, on a server that cannot go back
+    except UserError:  # an MP4 with its index at the end, on a server without byte ranges
         return open_file(cached=True)
 
 
@@ -133,7 +133,7 @@ class Stream(LiveSource):
 
 
 def _decoded(packet: av.Packet) -> list:
-    """Lost packets spoil the frames up to the next key frame, and the stream goes on."""
+    """The packet's frames, or none if it is damaged. The stream recovers at the next key frame."""
     try:
         return packet.decode()
     except av.FFmpegError:
@@ -141,6 +141,7 @@ def _decoded(packet: av.Packet) -> list:
 
 
 def _is_file(container: InputContainer) -> bool:
+    """Whether the video has a known end, unlike a live stream."""
     kind = container.format.name
     if kind in ("rtsp", "mpjpeg"):
         return False

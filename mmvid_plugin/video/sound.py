@@ -70,6 +70,7 @@ class SoundRecorder:
 def _sound(
     source: InputContainer, out: OutputContainer, origin: float, duration: float
 ) -> Iterator[av.Packet]:
+    """Add a sound stream to ``out``, and return its packets: copied, or converted to AAC."""
     stream: av.AudioStream = source.streams.best("audio") or source.streams.audio[0]  # type: ignore
     packets = _within(source, stream, origin, duration)
     if stream.codec_context is None:
@@ -84,7 +85,7 @@ def _sound(
 def _within(
     source: InputContainer, stream: av.AudioStream, origin: float, duration: float
 ) -> Iterator[av.Packet]:
-    """The packets that sound during the video, at the video's times. Damage ends them."""
+    """The sound packets that play during the video, moved to its times. They stop at damage."""
     previous = None
     with suppress(av.FFmpegError, IndexError):
         for packet in source.demux(stream):
@@ -114,6 +115,7 @@ def _encoded(
 
 
 def _moved(packet: av.Packet, stream: av.stream.Stream, ticks: int) -> av.Packet:
+    """The packet, assigned to ``stream`` and shifted in time by ``ticks``."""
     packet.stream = stream
     packet.pts, packet.dts = (packet.pts or 0) + ticks, (packet.dts or 0) + ticks
     return packet

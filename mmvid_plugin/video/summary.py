@@ -19,7 +19,7 @@ class Track:
 
     @property
     def name(self) -> str:
-        """A live track may change its class. This is the one with the most evidence."""
+        """The class with the largest sum of scores. A live track may change its class."""
         return max(self.scores, key=self.scores.__getitem__)
 
 
@@ -35,6 +35,7 @@ class Summary:
     seconds: float = 0.0
 
     def lines(self, folder: Path, mode: str | None, score_thr: float) -> list[str]:
+        """The two lines that are printed when a video is done."""
         facts = [f"{self.frames:,} frames"] + ([f"{mode} mode"] if mode else [])
         if not self.new_frames:
             facts.append("detected by an earlier run")

@@ -9,10 +9,10 @@ from functools import cache
 import cv2
 import numpy as np
 
-PQ, HLG = HDR_TRANSFERS = (16, 18)  # FFmpeg's numbers for them
+PQ, HLG = HDR_TRANSFERS = (16, 18)  # FFmpeg's numbers for these transfer functions
 _WHITE = 203.0  # cd/m2: where HDR video puts white paper (ITU-R BT.2408)
 _KNEE = 0.6  # light above this share of white is compressed, to leave room for highlights
-_BRIGHTEST = 5.0  # in whites. Light is kept in 16 bits, and more than this is shown as this.
+_BRIGHTEST = 5.0  # times white. Brighter light is clipped, so that it fits in 16 bits.
 _BT2020_TO_BT709 = np.array(
     [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]]
 )

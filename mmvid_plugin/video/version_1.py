@@ -29,12 +29,12 @@ class _Line(msgspec.Struct, forbid_unknown_fields=True):
 
 def is_version_1(path: Path) -> bool:
     if path.name == "video.mp4":
-        return path.with_name(FILE_NAME).is_file() and _is_its_video(path)
-    return path.name == FILE_NAME and path.is_file() and _are_its_lines(path)
+        return path.with_name(FILE_NAME).is_file() and _is_version_1_video(path)
+    return path.name == FILE_NAME and path.is_file() and _is_version_1_lines(path)
 
 
-def _are_its_lines(path: Path) -> bool:
-    """Each line is as it wrote them, with no spaces, and no frame is left out."""
+def _is_version_1_lines(path: Path) -> bool:
+    """Whether every line is as 0.1 wrote it: with no spaces, and with no frame left out."""
     with path.open("rb") as file:
         try:
             return path.stat().st_size > 0 and all(
@@ -46,7 +46,7 @@ def _are_its_lines(path: Path) -> bool:
             return False
 
 
-def _is_its_video(path: Path) -> bool:
+def _is_version_1_video(path: Path) -> bool:
     try:
         container = open_container(path)
     except UserError:

@@ -40,7 +40,7 @@ def fetch(address: str) -> Path:
 
     A name such as ``model-1a2b3c4d.pth`` ends in the start of the file's SHA-256, which is checked
     both on arrival and on every later use. Any other file may change, so its source is asked each
-    time whether it has. If the source cannot be reached, the cached copy serves.
+    time whether it has. If the source cannot be reached, the cached copy is used.
     """
     if is_url(address) and "@" in urlparse(address).netloc:  # urllib takes it for a host's name
         raise UserError(
@@ -66,11 +66,13 @@ def fetch(address: str) -> Path:
 
 
 def _hash_in(name: str) -> str:
+    """The start of a SHA-256 that the file's name ends in, or an empty string."""
     found = re.search(r"-([0-9a-f]{8,})\.\w+$", name)
     return found[1] if found and not _DATE_OR_COUNT.fullmatch(found[1]) else ""
 
 
 def _update(path: Path, address: str, expected_hash: str, cached: bool) -> None:
+    """Download the file to ``path``, unless it is ``cached`` and has not changed."""
     record = path.with_name(f".{path.name}.version")
     source: Any
     with urlopen(address, timeout=TIMEOUT) if is_url(address) else open(address, "rb") as source:
@@ -93,7 +95,7 @@ def _update(path: Path, address: str, expected_hash: str, cached: bool) -> None:
 
 
 def _version(headers: Message) -> str | None:
-    """What tells this version of a file from the next, if the server gives that."""
+    """A text that changes whenever the file does, or None if the server's headers give none."""
     tag, modified = headers["ETag"], headers["Last-Modified"]
     if modified == headers["Date"]:  # the file could change again within the same second
         modified = None

@@ -11,7 +11,7 @@ from mmdet.registry import TRANSFORMS
 from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
 
-from ...video.reading import read_image
+from ...video.image_files import read_image
 from .frame_samplers import Clip
 
 

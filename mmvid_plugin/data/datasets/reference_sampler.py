@@ -1,3 +1,5 @@
+"""Choosing the frames that a key frame looks at, in training and at test time."""
+
 import math
 from collections.abc import Sized
 
@@ -53,8 +55,8 @@ class ReferenceFrameSampler(FrameSampler):
             )
         if max_distance is not None and (max_distance < 1 or method == "spread"):
             raise UserError(
-                "max_distance must be at least 1, and the method then not 'spread', got "
-                f"{max_distance} and {method!r}"
+                "max_distance must be at least 1, and cannot be used with the method 'spread', "
+                f"got {max_distance} and {method!r}"
             )
         self.method = method
         self.num_references = num_references
@@ -68,7 +70,10 @@ class ReferenceFrameSampler(FrameSampler):
         return [dict(video[position], awaits_references=True)]
 
     def references(self, video: Sized, position: int) -> list[int]:
-        """Their positions. ``spread`` repeats frames of a short video, as MMTracking does."""
+        """The positions of the references of the key frame at ``position``.
+
+        ``spread`` repeats frames of a short video, as MMTracking does.
+        """
         count, stride = self.num_references, self.stride
         if self.method == "live":  # the video's length is not known yet
             latest = position // stride
@@ -90,11 +95,11 @@ class ReferenceFrameSampler(FrameSampler):
         return _draw(np.concatenate([before, after]) if length > 1 else np.array([position]), count)
 
     def _near(self, position: int, multiples: range) -> list[int]:
-        """Those of these multiples of ``stride`` that are within ``max_distance``."""
+        """The positions ``multiples * stride``, without those beyond ``max_distance``."""
         reach = self.max_distance or math.inf
         return [i * self.stride for i in multiples if abs(i * self.stride - position) <= reach]
 
 
 def _draw(positions: np.ndarray, count: int) -> list[int]:
-    """Different ones, if there are enough."""
+    """``count`` random positions, which repeat only if there are too few."""
     return np.random.choice(positions, count, replace=len(positions) < count).tolist()

@@ -21,7 +21,7 @@ def _size(frame: dict) -> np.ndarray:
 
 
 class RandomClipTransform(ABC):
-    """Base class.
+    """A random change to a clip's frames. Subclasses say how it is drawn and applied.
 
     Args:
         prob: the chance that the transform is applied.
@@ -75,9 +75,9 @@ class ClipExpand(RandomClipTransform):
         return random.uniform(1, self.max_ratio), random.rand(2)
 
     def apply(self, frame: dict, choice: tuple[float, np.ndarray]) -> None:
-        ratio, place = choice
+        ratio, offset = choice
         margins = (_size(frame) * (ratio - 1)).astype(int)
-        left, top = before = (margins * place).astype(int)
+        left, top = before = (margins * offset).astype(int)
         right, bottom = margins - before
         frame["img"] = cv2.copyMakeBorder(
             frame["img"], top, bottom, left, right, cv2.BORDER_CONSTANT, value=self.fill
@@ -95,7 +95,7 @@ class ClipIoUCrop(RandomClipTransform):
 
     Args:
         min_ious: 0 accepts any patch.
-        min_side: the least share of the width and of the height that a patch keeps. Its aspect
+        min_side: the smallest fraction of the width and the height that a patch keeps. Its aspect
             ratio stays within a factor of 2 of the frame's.
         prob: by default, the whole frame is as likely as each of the six ``min_ious``.
     """
@@ -115,7 +115,7 @@ class ClipIoUCrop(RandomClipTransform):
         self.trials = trials
 
     def draw(self, frames: Clip) -> np.ndarray | None:
-        """A patch as x1, y1, x2, y2 in shares of the frame's size."""
+        """A patch as x1, y1, x2, y2 in fractions of the frame's size."""
         min_iou = random.choice(self.min_ious)
         sides = random.uniform(self.min_side, 1, (self.trials, 2))
         corners = random.rand(self.trials, 2) * (1 - sides)

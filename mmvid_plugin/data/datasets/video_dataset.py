@@ -1,3 +1,5 @@
+"""The datasets of video frames, which read CocoVID files."""
+
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,7 +10,7 @@ from mmdet.registry import DATASETS
 from mmengine.dataset import BaseDataset, force_full_init
 
 from ...utils.errors import UserError
-from ...video.reading import read_image, read_whole
+from ...video.image_files import read_image, read_whole
 from ..annotations import Annotations, read_annotations
 from ..class_names import IMAGENET_VID
 from .frame_samplers import FrameSampler, KeyFrameSampler, find_frame_sampler
@@ -127,11 +129,11 @@ class VideoDetDataset(BaseDataset):
             return self.pipeline(dict(video=video, position=position))
         frame = dict(video[position], **info)
         if self.pipeline.transforms:
-            read_whole(frame["img_path"])
+            read_whole(frame["img_path"])  # refuses a cut-off JPEG, which mmcv would accept
         try:
             return self.pipeline(frame)
         except AssertionError:
-            read_image(frame["img_path"])  # names the frame, if that is what mmcv tripped over
+            read_image(frame["img_path"])  # if the image is the cause, this names it
             raise
 
     @force_full_init

@@ -12,7 +12,7 @@ from .request import is_visible
 
 
 def find_zips(path: Path) -> list[Path]:
-    """The source if it is a zip, or its content if it is a folder of nothing but zips."""
+    """``[path]`` for a zip, the zips in a folder that holds nothing else, or an empty list."""
     entries = sorted(p for p in path.iterdir() if is_visible(p.name)) if path.is_dir() else [path]
     return entries if all(p.suffix.lower() == ".zip" and p.is_file() for p in entries) else []
 

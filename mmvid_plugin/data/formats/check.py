@@ -13,6 +13,7 @@ from .footage import describe_image
 
 
 def summary(table: Annotations) -> list[str]:
+    """Lines that count the frames, boxes and tracks, and give the mix of motion."""
     objects = ~table.ignored
     tracked = objects & (table.tracks != NO_TRACK)
     identities = np.stack([table.videos[table.frames], table.tracks, table.labels], 1)
@@ -33,17 +34,17 @@ def summary(table: Annotations) -> list[str]:
     if (motion := motion_iou(table)) is None:
         return [*lines, "  motion: unavailable, since no track id spans frames"]
     motion = motion[tracked]
-    shares = {
+    fractions = {
         name: ((a <= motion) & (motion <= b)).mean() for name, (a, b) in MOTION_CLASSES.items()
     }
     return [
         *lines,
-        "  motion: " + ", ".join(f"{share:.0%} {name}" for name, share in shares.items()),
+        "  motion: " + ", ".join(f"{fraction:.0%} {name}" for name, fraction in fractions.items()),
     ]
 
 
 def problems(table: Annotations) -> Iterator[str]:
-    """One line for each, with the file and the frame."""
+    """Yield a line for each problem, which names the file and the frame."""
     spellings: dict[str, str] = {}
     for name in table.classes:
         if (other := spellings.setdefault(name_key(name), name)) != name:
@@ -54,6 +55,7 @@ def problems(table: Annotations) -> Iterator[str]:
 
 
 def shared_frames(train: Annotations, val: Annotations) -> Iterator[str]:
+    """Yield a line for each frame that is in both splits."""
     if train.frames_dir.resolve() == val.frames_dir.resolve():
         for name in np.intersect1d(train.file_names, val.file_names):
             yield f"{val.path}: {name.decode()}: this frame is in {train.path.name} too"
@@ -62,7 +64,7 @@ def shared_frames(train: Annotations, val: Annotations) -> Iterator[str]:
 def _frame_problems(table: Annotations) -> Iterator[tuple[int, str]]:
     for frame in progress(range(len(table)), "Checking frames"):
         try:
-            image = describe_image(table.frames_dir / table.file_names[frame].decode())
+            image = describe_image(table.frame_path(frame))
         except FileNotFoundError:
             yield frame, f"no such file in {table.frames_dir}"
         except (UserError, OSError):

@@ -8,7 +8,7 @@ from ..detection_lines import Detection, Line, read_detection_lines
 
 
 class Clip:
-    """Reads the file once, to learn what the formats state before the boxes.
+    """One video's ``detections.jsonl``. It is scanned once for what a format's header states.
 
     Attributes:
         classes: the given names, then any others in the file.
@@ -41,11 +41,11 @@ class Clip:
         return read_detection_lines(self.path)
 
     def label(self, detection: Detection) -> int:
-        """Its position in ``classes``."""
+        """The position of the detection's class in ``classes``."""
         return self._labels[detection.name]
 
     def track(self, detection: Detection) -> int | None:
-        """Its id, counted from 1: several readers take 0 for a box that has no track."""
+        """The detection's track id, counted from 1, since several tools take 0 for no track."""
         return None if detection.track is None else detection.track + self._track_shift
 
 

@@ -94,7 +94,7 @@ def _is_coco(path: Path) -> bool:
 
 
 def _class_names(path: Path, content: _File) -> dict[int, str]:
-    """By id. Roboflow adds a category that is only the parent of the others."""
+    """The names by category id, without the parent category that Roboflow adds."""
     require_unique(path, "category id", np.array([row.id for row in content.categories]))
     used = {row.category_id for row in content.annotations}
     parents = [row.supercategory for row in content.categories]
@@ -177,7 +177,8 @@ def _group(
         for i, frames in by_video.items()
     ]
 
-    # Photographs are numbered too, so a video needs a further sign.
+    # Photographs are numbered too. So numbered images count as a video only if they are named as
+    # frames, have tracks, or are not among the files under --video.
     tracked = {row.image_id for row in content.annotations if row.track is not None}
     video = request.footage.path
     elsewhere = bool(video and stills and not (video / stills[0].file_name).is_file())

@@ -3,12 +3,12 @@
 import os
 import re
 import shutil
-from importlib import import_module
 from pathlib import Path
 
 from ...utils.errors import UserError
 from ...utils.limits import BOXES_IN_A_FRAME, require_at_most
 from ..class_names import name_key
+from . import format_module
 from .archives import find_zips, unpack, without_wrapper
 from .data_folder import FILES, folder_name, staged_folder, write_data_folder
 from .footage import Footage
@@ -16,11 +16,8 @@ from .request import Request
 from .source import Source
 from .splits import split_by_frames, split_by_video
 
-_FLAGS_THAT_NEVER_APPLY = {
-    "ilsvrc": ("--video", "--first-frame", "--missing"),
-    "yto": ("--video", "--first-frame", "--missing"),
-}
-# The labels that `--format` wrote are in a folder that is named after their video.
+_FORMATS_WITH_OWN_FRAMES = ("ilsvrc", "yto")
+# `--format` writes labels at these paths, below a folder that is named after their video.
 _EXPORT_LAYOUT = re.compile(r"/(cvat|mot|yolo/labels/train/frame)$")
 
 
@@ -43,8 +40,8 @@ def convert(
         if not given.exists():
             raise UserError(f"{given} does not exist")
     flags = {"--first-frame": first_frame, "--missing": missing}
-    for flag in _FLAGS_THAT_NEVER_APPLY.get(format, ()):
-        if {**flags, "--video": video}[flag] is not None:
+    for flag, value in {"--video": video, **flags}.items():
+        if value is not None and format in _FORMATS_WITH_OWN_FRAMES:
             raise UserError(f"{format} names its own frames, so {flag} does not apply")
     if train_frames and val_fraction is not None:
         raise UserError("--train-frames goes with --val-frames, not with --val-fraction")
@@ -68,9 +65,8 @@ def convert(
             error.filename = error.filename and request.with_user_paths(str(error.filename))
             raise
 
-        if (val_frames or val_fraction is not None) and any(
-            v.split == "val" for v in source.videos
-        ):
+        has_own_split = any(v.split == "val" for v in source.videos)
+        if has_own_split and (val_frames or val_fraction is not None):
             flag = "--val-frames" if val_frames else "--val-fraction"
             request.note(f"{flag} takes the place of the split that {path} has itself")
         if val_fraction is not None:
@@ -79,7 +75,7 @@ def convert(
             source.videos = split_by_frames(source.videos, val_frames, train_frames)
         lines = write_data_folder(source, staging, out)
         folders = [Path(folder) for folder in {os.path.dirname(i.file) for i in source.images()}]
-        inputs += folders
+        inputs += folders  # so that no folder of frames in use is removed as outdated
         if unpacked.exists() and not any(folder.is_relative_to(unpacked) for folder in folders):
             shutil.rmtree(unpacked)
     return lines
@@ -93,8 +89,7 @@ def _unpack_zips(request: Request, path: Path, folder: Path) -> None:
 
 
 def _read(format: str, request: Request) -> Source:
-    module = {"coco": "cocovid"}.get(format, format)
-    source: Source = import_module(f".{module}", __package__).read(request)
+    source: Source = format_module(format).read(request)
     request.refuse_unused_flags()
     if not any(image.boxes for image in source.images()):
         raise UserError(f"{request.path} holds no boxes")

@@ -41,8 +41,9 @@ def read(request: Request) -> Source:
                 found = [_read_tracks(request, task, elements, skipped)]
             else:
                 found = list(_read_images(request, task, elements, skipped))
-            for video in found if len(files) + len(tasks) > 2 else ():
-                video.split = split_named_in(task.subset)
+            if len(files) > 1 or len(tasks) > 1:  # a task alone is trained on, whatever its subset
+                for video in found:
+                    video.split = split_named_in(task.subset)
             videos += found
         if skipped:
             request.note(f"{file}: skipped shapes that enclose no area: {dict(skipped)}")
@@ -94,7 +95,10 @@ def _read_tracks(request: Request, task: Task, tracks: list[Element], skipped: C
 def _read_images(
     request: Request, task: Task, elements: list[Element], skipped: Counter
 ) -> Iterator[Video]:
-    """The export lists every frame but the deleted ones, by name. A video's have no suffix."""
+    """Read "CVAT for images", which names every frame that was not deleted.
+
+    The names have no suffix if the task was made of a video.
+    """
     file, folder = task.file, task.images_dir
     saved = {PurePosixPath(p.relative_to(folder)): p for p in sorted(folder.rglob("*.*"))}
     with_suffix = {str(name.with_suffix("")): str(name) for name in saved}
@@ -138,7 +142,7 @@ def write(clip: Clip, path: Path) -> None:
     """CVAT for video. Every box is a key frame, and an ``outside`` box ends each run of them.
 
     The format has no box without a track, and no track of two classes. So such boxes become tracks
-    of their own, and ``track``, which CVAT passes over, keeps their true id (-1 for none).
+    of their own. Their true id, or -1 for none, is in the attribute ``track``, which CVAT ignores.
     """
     first, last = clip.stretches[0][0], clip.stretches[-1][1]
     labels = "".join(
@@ -159,7 +163,7 @@ def write(clip: Clip, path: Path) -> None:
             for row, following in pairwise(chain(rows, [None])):
                 frame, x1, y1, x2, y2 = row[2:]  # type: ignore[index]
                 leaves = frame < last and (following is None or following[2] > frame + 1)
-                for outside in range(1 + leaves):
+                for outside in (0, 1) if leaves else (0,):
                     file.write(
                         f'<box frame="{frame + outside}" keyframe="1" outside="{outside}" '
                         f'occluded="0" xtl="{x1}" ytl="{y1}" xbr="{x2}" ybr="{y2}" z_order="0"/>\n'
@@ -169,7 +173,7 @@ def write(clip: Clip, path: Path) -> None:
 
 
 def _by_track(clip: Clip) -> Iterator[tuple]:
-    """Track, label, frame and corners, sorted on disk. A lone box has a negative id of its own."""
+    """Track, label, frame and corners, sorted on disk. An untracked box gets a negative id."""
 
     def rows() -> Iterator[tuple]:
         lone = count(-(2**62))

@@ -45,6 +45,13 @@ def is_outside(shape: Element) -> bool:
     return shape.get("outside", "0").lower() in ("1", "true")
 
 
+def _interpolate(first: XYWH, last: XYWH, fraction: float) -> XYWH:
+    x, y, width, height = (
+        round(a + fraction * (b - a), 6) for a, b in zip(first, last, strict=True)
+    )
+    return x, y, width, height
+
+
 def add_tracks(task: Task, elements: list[Element], frames: Frames, skipped: Counter) -> set[int]:
     """Add the tracks' boxes to the frames, and return the frames that the export seems to omit.
 
@@ -82,18 +89,19 @@ def add_tracks(task: Task, elements: list[Element], frames: Frames, skipped: Cou
 
     for i, (element, track) in enumerate(zip(elements, tracks, strict=True)):
         boxes = {t: bounds(shape, file) for t, shape in track.items() if not is_outside(shape)}
-        for before, after in gaps[i] if i in interpolated else ():
-            ends = list(zip(boxes[before], bounds(track[after], file), strict=True))
-            for t in filter(frames.__contains__, between(before, after)):
-                share = (t - before) / (after - before)
-                x, y, width, height = (round(a + share * (b - a), 6) for a, b in ends)
-                boxes[t] = x, y, width, height
+        if i in interpolated:
+            for before, after in gaps[i]:
+                first, final = boxes[before], bounds(track[after], file)
+                for t in filter(frames.__contains__, between(before, after)):
+                    boxes[t] = _interpolate(first, final, (t - before) / (after - before))
         written.update(boxes)
         label = element.get("label", "").strip()
         identity: int | None = i
-        if (stated := element.get("track")) is not None:  # see our writer
-            own = int(number(stated, "track", file))
-            identity = len(elements) + own if own >= 0 else i if len(boxes) > 1 else None
+        if (stated := element.get("track")) is not None:  # the id that `cvat.write` kept
+            if (own := int(number(stated, "track", file))) >= 0:
+                identity = len(elements) + own
+            elif len(boxes) <= 1:  # an untracked box, unless someone made a track of it since
+                identity = None
         for t, xywh in boxes.items():
             frames[t].add_boxes([Box(label, xywh, identity)], *task.size, file)
     return set().union(*in_gaps) - written

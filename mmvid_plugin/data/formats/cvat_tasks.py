@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 from ...utils.errors import UserError
 from ...utils.limits import require_frame_number
-from ...video.reading import IMAGE_SUFFIXES
+from ...video.image_files import IMAGE_SUFFIXES
 from .footage import describe_image, image_files
 from .numbering import (
     Frames,
@@ -40,6 +40,7 @@ class Task:
     offset: int = 0  # what a project adds to the task's frame numbers
 
     def numbers(self, last: int = 0) -> range:
+        """The task's frame numbers. They end at ``last`` if the export states no end."""
         return range(self.start, (last if self.stop is None else self.stop) + 1, self.step)
 
     @property
@@ -61,7 +62,7 @@ def read_tasks(file: Path, document: Element, name: str) -> list[Task]:
         own = title if title and titles.count(title) == 1 else f"{title or 'task'} {id}"
         tasks.append(task := _task(file, element, id, f"{name}/{own}"))
         if len(tasks) > 1 and (before := tasks[-2]).subset == task.subset:
-            # The tasks of a subset share one row of frame numbers.
+            # A project numbers the frames of a subset's tasks in one sequence.
             task.offset = before.offset + before.start + before.step * len(before.numbers())
     if not tasks or any(task.stop is None for task in tasks):
         raise UserError(
@@ -141,7 +142,10 @@ def _frames_in_a_project(task: Task) -> tuple[list[Image], Frames]:
 def _uploaded_images(
     request: Request, task: Task, place: Path | None
 ) -> tuple[list[Image], Frames]:
-    """Tracks name no image. CVAT numbers a task's images in the order of their names as text."""
+    """As ``task_frames``, for a task that was made of images.
+
+    Its tracks name no image. CVAT numbers the images in the order of their names as text.
+    """
     folder = place or task.images_dir
     if folder.is_file():
         images = ordered = request.footage.frames(folder, task.file)

@@ -73,7 +73,10 @@ def _outputs(out: Path, inputs: Sequence[StrPath]) -> Outputs:
 
 
 def _is_version_1(path: Path) -> bool:
-    """An unpacked ``source`` folder never counts, as nothing says which files came in its zip."""
+    """Whether mmvid 0.1, which kept no records, wrote this label file or ``frames`` folder.
+
+    An unpacked ``source`` folder never counts, as nothing says which files came in its zip.
+    """
     if path.is_file():
         with path.open("rb") as file:
             return path.name in FILES and bool(_VERSION_1_START.match(file.read(10_000)))
@@ -104,14 +107,15 @@ def write_data_folder(source: Source, folder: Path, destination: Path | None = N
 
     @cache
     def final_path(path: str) -> str:
+        """Where a file will be once the staged folder has moved."""
         text = os.path.abspath(path)
         return moved + text[len(staged) :] if os.path.join(text, "").startswith(staged) else text
 
     def write(name: str, videos: list[Video], stills: list[Image], frames_dir: StrPath) -> str:
         images = [*(image for video in videos for image in video.images), *stills]
         prefix = os.path.join(root := Path(final_path(str(frames_dir))), "")
-        places = (os.path.split(image.file) for image in images)
-        files = (os.path.join(final_path(parent), file) for parent, file in places)
+        paths = (os.path.split(image.file) for image in images)
+        files = (os.path.join(final_path(parent), file) for parent, file in paths)
         names = [file.removeprefix(prefix).replace(os.sep, "/") for file in files]
         if os.path.abspath(images[0].file).startswith(staged) and root.is_relative_to(final):
             info = dict(frames_dir=root.relative_to(final).as_posix())
@@ -144,9 +148,9 @@ def _write(
     tracks: dict[tuple[int, int], int] = {}
     dropped = []
 
-    def add(image: Image, **place: int) -> None:
+    def add(image: Image, **in_video: int) -> None:
         name = next(file_names)
-        row: dict[str, Any] = dict(id=len(images) + 1, file_name=name, **place)
+        row: dict[str, Any] = dict(id=len(images) + 1, file_name=name, **in_video)
         row.update(width=image.width, height=image.height)
         if image.marked is not None:
             row["is_vid_train_frame"] = image.marked
@@ -159,12 +163,19 @@ def _write(
                 dropped.append(name)
                 continue
             entry = _Annotation(
-                len(annotations) + 1, row["id"], xywh, category_ids[label], width * height, 0
+                id=len(annotations) + 1,
+                image_id=row["id"],
+                bbox=xywh,
+                category_id=category_ids[label],
+                area=width * height,
+                iscrowd=int(ignored),
+                video_id=in_video.get("video_id"),
             )
-            entry.iscrowd, entry.video_id = int(ignored), place.get("video_id")
-            if place and track is not None:
+            if in_video and track is not None:
                 # From 1, since mmdet's own video dataset takes an id of 0 for a missing one.
-                entry.instance_id = tracks.setdefault((place["video_id"], track), len(tracks) + 1)
+                entry.instance_id = tracks.setdefault(
+                    (in_video["video_id"], track), len(tracks) + 1
+                )
             annotations.append(entry)
 
     for video_id, video in enumerate(videos, 1):

@@ -1,16 +1,15 @@
 """From ``detections.jsonl`` to the formats of other tools. ``convert`` reads each of them back."""
 
 from collections.abc import Sequence
-from importlib import import_module
 from pathlib import Path
 
 from ...utils.errors import UserError
 from ...utils.outputs import Outputs
+from . import format_module
 from .clip import Clip
 
-# The file or folder that each format becomes, and the module with its reader and writer.
+# The file or folder that each format becomes.
 OUTPUT_NAMES = {"mot": "mot", "cvat": "cvat.xml", "coco": "coco", "yolo": "yolo"}
-_MODULES = {"mot": "mot", "cvat": "cvat", "coco": "cocovid", "yolo": "yolo"}
 
 
 def export(
@@ -37,7 +36,7 @@ def export(
     """
     if format not in OUTPUT_NAMES:
         raise UserError(f"format must be one of {', '.join(OUTPUT_NAMES)}, got {format!r}")
-    write, output = import_module(f".{_MODULES[format]}", __package__).write, OUTPUT_NAMES[format]
+    write, output = format_module(format).write, OUTPUT_NAMES[format]
     if staged:
         write(Clip(detections, name, size, classes), folder / output)
     else:

@@ -22,7 +22,7 @@ class Footage:
     def __init__(self, path: Path | None, frames_dir: Path) -> None:
         self.path = path
         self._frames_dir = frames_dir
-        self._users: dict[Path, str] = {}
+        self._paired: dict[Path, str] = {}  # for each video, the name of the labels that use it
         self._saved: dict[Path, list[tuple[str, int, int]]] = {}
 
     @cached_property
@@ -37,16 +37,16 @@ class Footage:
         if key is None:
             raise UserError(f"{self.path} holds no video called {name!r}")
         found = self._videos[key]
-        if self._users.setdefault(found, name) != name:
+        if self._paired.setdefault(found, name) != name:
             raise UserError(
-                f"the labels are of several videos ({self._users[found]!r}, {name!r}), so --video "
+                f"the labels are of several videos ({self._paired[found]!r}, {name!r}), so --video "
                 "must be a folder that holds one of each name"
             )
         return found
 
     def without_labels(self) -> list[Path]:
         """The videos in a folder of several that no labels were paired with."""
-        return [v for v in self._videos.values() if v not in self._users] if self._users else []
+        return [v for v in self._videos.values() if v not in self._paired] if self._paired else []
 
     def frames(self, place: Path, labels: Path) -> list[Image]:
         """All the frames of a video file or a folder, in order."""

@@ -101,6 +101,7 @@ def _read_stills(folders: dict[Path, list[str]], top: Path) -> list[Image]:
 
 
 def _evenly(items: Sequence[T], count: int) -> Sequence[T]:
+    """At most ``count`` evenly spaced items."""
     if len(items) <= count:
         return items
     return [items[int((i + 0.5) * len(items) / count)] for i in range(count)]

@@ -34,7 +34,7 @@ COLUMNS = (
 )
 FRAMES_FILE = "frames.csv"  # our addition: the frames that were looked at, which MOT cannot state
 PEDESTRIAN = 1
-# Person on a vehicle, static person, distractor, reflection: neither rewarded nor punished.
+# Person on a vehicle, static person, distractor, reflection. These become ignored regions.
 LOOKS_LIKE_A_PEDESTRIAN = (2, 7, 8, 12)
 NON_MOTORIZED_VEHICLE = 6  # likewise, in MOT20 only
 
@@ -76,12 +76,12 @@ def read(request: Request) -> Source:
         names, labels, active = _classes(request, table, lines, rows, edition)
         classes |= dict.fromkeys(names)
         targets = frames_of_rows(table, lines, rows[:, 0], frames)
-        for row, image, label, on in zip(rows[:, 1:6], targets, labels, active, strict=True):
+        for row, image, label, is_active in zip(rows[:, 1:6], targets, labels, active, strict=True):
             track, x, y, width, height = row.tolist()
             if label is not None:
-                identity = int(track) if on and track >= 0 else None
+                identity = int(track) if is_active and track >= 0 else None
                 image.add_boxes(
-                    [Box(label, (x, y, width, height), identity, not on)], *size, seqinfo
+                    [Box(label, (x, y, width, height), identity, not is_active)], *size, seqinfo
                 )
         length_known = is_own_export or "seqlength" in info
         settle_frames_without_rows(request, table, targets, frames, images, length_known)
@@ -122,13 +122,15 @@ def _read_stretches(path: Path) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _counts_frames(path: Path, place: Path | None) -> bool:
+    """Whether the numbers in our ``frames.csv``, which start at 1, count the files in ``place``."""
     return are_positions([int(_read_stretches(path)[1].max()) - 1], place)
 
 
 def _within_stretches(path: Path, frames: Frames) -> Frames:
+    """Those of ``frames`` that our ``frames.csv`` lists."""
     lines, stretches = _read_stretches(path)
     for ends in stretches.T[:2]:
-        frames_of_rows(path, lines, ends, frames)
+        frames_of_rows(path, lines, ends, frames)  # refuses a frame that does not exist
     # A frame is in a stretch if more of them have begun than have ended.
     begun = np.searchsorted(np.sort(stretches[:, 0]), list(frames), side="right")
     ended = np.searchsorted(np.sort(stretches[:, 1]), list(frames))
@@ -138,7 +140,7 @@ def _within_stretches(path: Path, frames: Frames) -> Frames:
 def _stated_size(
     path: Path, info: dict[str, str], frames: Frames, request: Request
 ) -> tuple[int, int]:
-    """The width and height that the labels were drawn at, or zeros. The length must be right."""
+    """The width and height in ``seqinfo.ini``, or zeros. A wrong ``seqLength`` is refused."""
     stated = {k: info.get(k) or "0" for k in ("imwidth", "imheight", "seqlength")}
     if wrong := [k for k, v in stated.items() if not re.fullmatch(r"\d{1,9}", v)]:
         raise UserError(f"{path}: {wrong[0]} is {stated[wrong[0]]!r}, not a whole number")
@@ -166,7 +168,8 @@ def _classes(
     if len(rows) and not active.any():
         raise UserError(f"{table}: every row has 0 in column 7, which marks it as not to be used")
     categories = np.full(len(rows), -1.0)
-    # After the ninth column there may be more. Unlike a class, world coordinates have fractions.
+    # Column 8 is a class or, in MOT15, a world coordinate. A class is a whole number, and is
+    # followed by a visibility of at most 1.
     if columns > 7 and not (rows[:, 7] % 1).any():
         is_visibility = columns < 10 or (abs(rows[:, 8]) <= 1).all()
         categories = rows[:, 7] if is_visibility or labels_file.is_file() else categories

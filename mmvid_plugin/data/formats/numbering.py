@@ -51,14 +51,14 @@ def has_copies(files: Sequence[PurePath | str]) -> bool:
 
 
 def by_name_number(images: Sequence[Image]) -> Frames:
-    """Frames by the numbers in their names, or nothing unless each has its own."""
+    """The frames by the numbers in their names. Empty unless each has a number of its own."""
     numbers = [frame_number(image.file) for image in images]
     frames = {n: image for n, image in zip(numbers, images, strict=True) if n is not None}
     return frames if len(frames) == len(images) else {}
 
 
 def refuse_strays(images: Sequence[Image]) -> None:
-    """A copy or a thumbnail among numbered frames would shift the labels of all later ones."""
+    """Refuse a copy or a thumbnail among numbered frames, which would shift all later labels."""
     files = [Path(image.file) for image in images]
     patterns = [re.sub(r"\d+", "0", file.stem.lower()) for file in files]
     usual, count = Counter(patterns).most_common(1)[0]
@@ -96,7 +96,7 @@ def frame_at(frames: Frames, number: float, origin: object, advice: str = "") ->
 
 
 def first_number(request: Request, numbers: Sequence[int], count: int, origin: object) -> int:
-    """Whether files with these numbers count a video's ``count`` frames from 0 or from 1."""
+    """The number, 0 or 1, that files with these ``numbers`` give the first of ``count`` frames."""
     if (first := request.first_frame()) is not None:
         return first
     if min(numbers) > 0 and max(numbers) < count:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...utils.errors import UserError
 from ...utils.progress import progress
-from ...video.reading import IMAGE_SUFFIXES
+from ...video.image_files import IMAGE_SUFFIXES
 from .footage import describe_image, image_files
 from .listed import require_numbers
 from .numbering import (
@@ -30,13 +30,13 @@ _IMAGE_FOLDERS = {"labels": ["images"], "annotations": ["JPEGImages", "images"]}
 class Subsets:
     """What a data set's own files say about its frames. Folders are those of the labels."""
 
-    folders: dict[Path, str | None] = field(default_factory=dict)  # the split of all that is below
-    lists: dict[Path, dict[str, str | None]] = field(default_factory=dict)  # of single frames
+    folders: dict[Path, str | None] = field(default_factory=dict)  # the split of a whole folder
+    lists: dict[Path, dict[str, str | None]] = field(default_factory=dict)  # of each listed frame
     listed_is_labeled: bool = False  # a listed frame that has no file is empty
     own_exports: set[Path] = field(default_factory=set)  # the folders that mmvid wrote
 
     def add(self, frame: Path, split: str | None) -> None:
-        """List a frame, named as its label file without the suffix. Training has the first say."""
+        """List a frame, named as its label file without the suffix. In both splits, it trains."""
         known = self.lists.setdefault(frame.parent, {})
         if known.get(frame.name.lower()) != "train":
             known[frame.name.lower()] = split
@@ -59,7 +59,8 @@ def read_per_frame(
 
     Args:
         add: reads one file into its frame.
-        missing: what the format means by a frame with no file, or None if that depends.
+        missing: "unlabeled" or "empty", for a frame with no file. With None it is empty, unless
+            most frames have no file: then the user must say.
     """
     root = request.path
     if not files or root.is_file():
@@ -92,10 +93,9 @@ def read_per_frame(
 
         for file, stem in zip(labels, stems, strict=True):
             add(file, by_stem[stem])
-        known = {
-            *stems,
-            *(filter(splits.__contains__, by_stem) if subsets.listed_is_labeled else ()),
-        }
+        known = set(stems)
+        if subsets.listed_is_labeled:
+            known |= splits.keys() & by_stem.keys()
         split_of = {id(by_stem[stem]): splits.get(stem) for stem in known}
         rest = (image for image in images if id(image) not in split_of)
         (unlisted if listed else omitted).extend(rest)
@@ -145,7 +145,7 @@ def _images_by_sequence(folder: Path) -> dict[str, list[Path]]:
 
 
 def _images_dir(labels: Path) -> Path:
-    """The labels' own folder, unless one of the same place under ``images`` or the like exists."""
+    """Where the images are: ``images/train`` for ``labels/train``, or else ``labels`` itself."""
     for i, part in reversed(list(enumerate(labels.parts))):
         for other in _IMAGE_FOLDERS.get(part.lower(), []):
             if (folder := Path(*labels.parts[:i], other, *labels.parts[i + 1 :])).is_dir():

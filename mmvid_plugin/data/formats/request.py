@@ -12,25 +12,29 @@ from .source import Image
 
 @dataclass
 class Request:
-    """A reader takes a flag through a method, so that ``convert`` can refuse one that none took."""
+    """The labels to read, their frames, and the user's flags.
+
+    Readers get a flag through its method, which marks it as used. ``convert`` then refuses a flag
+    that no reader used, since it would have had no effect.
+    """
 
     path: Path
     footage: Footage
     flags: dict[str, int | str | None] = field(default_factory=dict)
     inputs: list[Path] = field(default_factory=list)  # what no output may replace
-    skipped: frozenset[Path] = frozenset()  # an earlier output that lies among the labels
-    user_paths: dict[Path, Path] = field(default_factory=dict)  # for each temporary folder
-    _taken: set[str] = field(default_factory=set)
+    skipped: frozenset[Path] = frozenset()  # earlier outputs that lie among the labels
+    user_paths: dict[Path, Path] = field(default_factory=dict)  # shown for temporary folders
+    _used: set[str] = field(default_factory=set)
 
     def first_frame(self) -> int | None:
         """The labels' number for a video's first frame, if the user gave it."""
-        self._taken.add("--first-frame")
+        self._used.add("--first-frame")
         first = self.flags.get("--first-frame")
         return None if first is None else int(first)
 
     def missing(self) -> str | None:
         """Whether a frame that the labels omit is "empty" or "unlabeled", if the user said."""
-        self._taken.add("--missing")
+        self._used.add("--missing")
         return str(self.flags.get("--missing") or "") or None
 
     def settle_missing(self, omitted: Iterable[Image], default: str) -> str:
@@ -42,9 +46,9 @@ class Request:
 
     def refuse_unused_flags(self) -> None:
         for flag, value in self.flags.items():
-            if value is not None and flag not in self._taken:
+            if value is not None and flag not in self._used:
                 raise UserError(
-                    f"{flag} does not apply to {self.path}, which says itself which frames it is of"
+                    f"{flag} does not apply to {self.path}, whose labels name their own frames"
                 )
 
     def files(self, *suffixes: str) -> list[Path]:
@@ -66,6 +70,7 @@ class Request:
         note(self.with_user_paths(message))
 
     def with_user_paths(self, message: str) -> str:
+        """The message, with each temporary folder replaced by the zip or folder the user named."""
         for temporary, given in self.user_paths.items():
             message = message.replace(str(temporary), str(given))
         return message

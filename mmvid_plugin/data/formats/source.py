@@ -29,7 +29,10 @@ class Image:
     marked: bool | None = None  # chosen as a training frame
 
     def add_boxes(self, boxes: list[Box], width: float, height: float, origin: object) -> None:
-        """Add boxes that ``origin`` drew on a copy of this size, or of no stated size if 0."""
+        """Add boxes that were drawn on a copy of this image, scaled to fit the image.
+
+        ``width`` and ``height`` are the copy's, or 0 if the label file ``origin`` states none.
+        """
         if not (width and height) or (width, height) == (self.width, self.height):
             self.boxes += boxes
             return
@@ -68,7 +71,7 @@ class Source:
 
 
 def split_named_in(path: Path | str) -> str | None:
-    """Is "val" if a word of the path says so, as in ``labels/val`` or ``VisDrone2019-VID-val``."""
+    """Return "val" for a path such as ``labels/val`` or ``VisDrone2019-VID-val``, else None."""
     words = set(re.split(r"[\W_]", re.sub(r"20\d\d", " ", str(path).lower())))  # as in val2017
     return "val" if words & {"val", "valid", "validation", "test"} else None
 

@@ -37,8 +37,8 @@ def split_by_frames(videos: list[Video], val: slice | None, train: slice | None)
         if train and val and set(positions[train]) & set(positions[val]):
             raise UserError("--train-frames and --val-frames overlap")
         for name, chosen in (("train", train), ("val", val)):
-            for position in positions[chosen] if chosen else ():
-                splits[position] = name
+            if chosen:
+                splits[chosen] = [name] * len(positions[chosen])
         for split, group in groupby(positions, splits.__getitem__):
             first, *rest = group
             stop = first + len(rest) + 1

@@ -114,12 +114,13 @@ def _number(cell: str) -> float | None:
 
 
 def _is_header(path: Path, cells: list[str], columns: Sequence[str], order: str) -> bool:
+    """Whether a row of text names some of the columns. One in the wrong position is refused."""
     if len(cells) < len(columns):
         return False
     named = False
     for place, cell in enumerate(cells[: len(columns)]):
-        homes = [i for i, names in enumerate(columns) if cell.lower() in names.split("|")]
-        if homes and place not in homes:
+        expected = [i for i, names in enumerate(columns) if cell.lower() in names.split("|")]
+        if expected and place not in expected:
             raise UserError(f"{path} has {cell!r} as column {place + 1}; the order must be {order}")
-        named |= bool(homes)
+        named |= bool(expected)
     return named

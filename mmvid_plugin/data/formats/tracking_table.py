@@ -33,6 +33,7 @@ def read_rows(table: Path, columns: Sequence[str]) -> tuple[np.ndarray, np.ndarr
 def frames_of_rows(
     table: Path, lines: np.ndarray, numbers: np.ndarray, frames: Frames
 ) -> list[Image]:
+    """The frame that each row is about. A number that no frame has is refused."""
     if len(unknown := np.flatnonzero(~np.isin(numbers, list(frames)))):
         origin = f"{table}, line {lines[unknown[0]]}"
         frame_at(frames, float(numbers[unknown[0]]), origin, " (see --first-frame)")
@@ -45,7 +46,7 @@ def numbered_from_one(
     """Frames by the numbers in their names, which may start at 0, or else counted from 1.
 
     Args:
-        exported: whether the table is of a tool that counts the frames, whatever their names.
+        exported: whether a tool wrote the table that counts the frames, whatever their names.
     """
     first = request.first_frame()
     counted = by_position(images, 1 if first is None else first)
@@ -112,7 +113,13 @@ def settle_frames_without_rows(
     images: list[Image],
     length_known: bool,
 ) -> None:
-    """They are empty by default. Frames of the video that have no number are unlabelled."""
+    """Mark the frames that have no row: by default as empty, but outside ``frames`` as unlabelled.
+
+    Args:
+        frames: those that the table covers.
+        images: all the frames of the video.
+        length_known: whether the labels state which frames were looked at.
+    """
     numbered, used = set(map(id, frames.values())), set(map(id, with_rows))
     for image in images:
         image.labeled = id(image) in numbered

@@ -11,7 +11,7 @@ from ...utils.errors import UserError
 def read_xml(path: Path, root_tag: str, description: str) -> ElementTree.Element:
     data = limits.read_bytes(path, "XML").lstrip()
     limits.require_at_most(4 * limits.ROWS, tags := data.count(b"<"), "tags", path)
-    if b"<!ENTITY" in data:  # a few lines of them can stand for gigabytes
+    if b"<!ENTITY" in data:  # a few lines of entities can expand to gigabytes
         raise UserError(f"{path} is not {description}: it defines XML entities")
     try:
         root = ElementTree.fromstring(data)
@@ -21,6 +21,7 @@ def read_xml(path: Path, root_tag: str, description: str) -> ElementTree.Element
         raise UserError(
             f"{path} is not {description}: it starts with <{root.tag}>, not <{root_tag}>"
         )
+    # A file with few tags cannot be too deep.
     level = [root] if tags > 2 * limits.DEPTH else []
     for _ in range(limits.DEPTH):
         if not (level := [child for element in level for child in element]):
@@ -29,6 +30,7 @@ def read_xml(path: Path, root_tag: str, description: str) -> ElementTree.Element
 
 
 def number(text: str | None, name: str, path: Path) -> float:
+    """The finite number in ``text``, which is the value called ``name`` in the file ``path``."""
     try:
         value = float(text or "")
     except ValueError:

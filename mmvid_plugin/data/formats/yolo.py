@@ -1,4 +1,4 @@
-"""YOLO text, one file for each frame. A row is a class number and a shape, in shares of the image.
+"""YOLO text, one file for each frame. A row is a class number and a shape, scaled to 0 to 1.
 
 The shape is a box (x centre, y centre, width, height), a box with key points, or a polygon.
 Ultralytics' predictions add a score, and tracked objects add their id at the very end.
@@ -74,7 +74,7 @@ def read(request: Request) -> Source:
 
 
 def _holds_labels(file: Path) -> bool:
-    """``train.txt`` and ``README.roboflow.txt`` do not, but ``train.7.txt`` does."""
+    """False for ``train.txt`` and ``README.roboflow.txt``, but true for ``train.7.txt``."""
     return file.name.lower().split(".")[0] not in NOT_LABELS or frame_number(file) is not None
 
 
@@ -87,7 +87,10 @@ def _read_rows(file: Path) -> Rows:
 
 
 def _pose_values(rows: list[list[float]]) -> int:
-    """Without a yaml, poses are known by their equal lengths and their marks of visibility."""
+    """How many key-point values follow each box, or 0 if the rows are no poses.
+
+    Without a yaml, poses are recognised by their equal lengths and their visibility flags.
+    """
     shortest, longest = min(map(len, rows), default=0), max(map(len, rows), default=0)
     if shortest >= 5 + COCO_POSE_VALUES and longest <= 7 + COCO_POSE_VALUES:
         return COCO_POSE_VALUES
@@ -141,14 +144,14 @@ def write(clip: Clip, folder: Path) -> None:
 
     def row(found: Detection) -> str:
         x, y, w, h = found.xywh
-        shares = (
+        fractions = (
             (x + w / 2) / clip.width,
             (y + h / 2) / clip.height,
             w / clip.width,
             h / clip.height,
         )
         track = [] if found.track is None else [str(clip.track(found))]
-        return " ".join([str(clip.label(found)), *(f"{share:.8f}" for share in shares), *track])
+        return " ".join([str(clip.label(found)), *(f"{value:.8f}" for value in fractions), *track])
 
     for line in clip.lines():
         write_lines(labels / f"{cvat_frame_name(line.frame)}.txt", map(row, line.detections))

@@ -14,7 +14,7 @@ import yaml
 from ...utils.errors import UserError
 from ...utils.limits import DEPTH, read_bytes
 from ...utils.outputs import has_record
-from ...video.reading import IMAGE_SUFFIXES
+from ...video.image_files import IMAGE_SUFFIXES
 from ..video_names import is_layout_name
 from .per_frame import Subsets
 from .request import Request
@@ -28,7 +28,7 @@ EXPORT_MARK = "# Written by mmvid. The numbers in the frames' names count the fr
 
 @dataclass
 class Dataset:
-    """The folder that holds the class names, and what else its yaml says."""
+    """The file that holds the class names and, if it is a yaml, its other settings."""
 
     file: Path
     names: dict[int, str]
@@ -50,17 +50,17 @@ class Dataset:
 
 
 def find_datasets(request: Request, folders: Iterable[Path]) -> dict[Path, Dataset | None]:
-    """For each folder of labels, the nearest description that can be meant for it."""
+    """For each folder of labels, the nearest yaml or list of class names at or above it."""
     root, look_in = request.path, cache(_read_dataset)
-    # Above the source, only through folders of the layout, as from labels/train.
+    # Look one level above the source, and further while in folders such as labels/train.
     above = [root.parent]
     while is_layout_name(root.name) and is_layout_name(above[-1].name):
         above.append(above[-1].parent)
 
     def nearest(folder: Path) -> Dataset | None:
         inside = [p for p in (folder, *folder.parents) if p.is_relative_to(root)]
-        places = [*((p, True) for p in inside), *((p, False) for p in above)]
-        found = (dataset for place in places if (dataset := look_in(*place)))
+        folders_to_try = [*((p, True) for p in inside), *((p, False) for p in above)]
+        found = (dataset for place in folders_to_try if (dataset := look_in(*place)))
         # labelImg leaves a classes.txt among the labels; a yaml above them gives the splits too.
         first = next(found, None)
         if first and not first.settings:
@@ -91,7 +91,7 @@ def _read_dataset(folder: Path, in_source: bool) -> Dataset | None:
 
 
 def _describes_a_dataset(file: Path) -> bool:
-    """Told from the text, so that one with a fault in it is refused and not passed over."""
+    """Whether a yaml has ``names``. It is not parsed, so that a broken one is refused later."""
     text = read_bytes(file, "text").removeprefix(BOM_UTF8)
     return file.stem == "data" or bool(re.search(rb"(?m)(^|[{,] ?)[\"']?names\b", text))
 
