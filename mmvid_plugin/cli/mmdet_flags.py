@@ -21,7 +21,7 @@ _HELP = {
     "--amp": "train in mixed precision",
     "--auto-scale-lr": "scale the learning rate with the total batch size",
     "--show": "show each frame's boxes in a window",
-    "--show-dir": "save a picture of each frame's boxes in this folder",
+    "--show-dir": "save a picture of each frame; a relative path is within the log's folder",
     "--wait-time": "seconds for which --show keeps each frame",
     "--tta": "test-time augmentation, for single-frame detectors",
 }

@@ -55,7 +55,7 @@ def compare(args: argparse.Namespace) -> None:
 
         table, rows = compare(model, args.checkpoint, args.data, args.protocol, args.precision)
         name = Path(model or args.checkpoint or DEFAULT_MODEL).stem
-        title = f"{name} on {args.data.resolve().name}"
+        title = f"The model {name} on the data {args.data.resolve().name}"
         temporary.write_text(render_page(title, table, rows), encoding="utf-8")
     for name, *cells in text_table(rows):
         print(name.ljust(28) + "".join(cell.rjust(9) for cell in cells))

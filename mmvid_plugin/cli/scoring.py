@@ -17,11 +17,15 @@ def add_commands(commands: Any) -> None:
         parser = commands.add_parser(
             name,
             help=summary,
-            description=f"{summary.capitalize()}.",
+            description=f"{summary[0].upper()}{summary[1:]}.",
             epilog=f"example:\n  mmvid {name} data/clip/val.json {example}",
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
-        parser.add_argument("annotations", type=Path, help="the labels: a CocoVID or COCO file")
+        parser.add_argument(
+            "annotations",
+            type=Path,
+            help="a CocoVID or COCO file, or a data folder, for its val.json",
+        )
         parser.add_argument(
             "detections",
             type=Path,
@@ -124,7 +128,7 @@ def evaluate(args: argparse.Namespace) -> None:
     from ..evaluation.report import NO_MOTION, format_scores, format_tracking
 
     ap.check_rule(args.protocol, args.iou)
-    table = read_annotations(args.annotations)
+    table = read_annotations(_labels_file(args))
     detections = read_detections(args.detections, table)
     scores = ap.evaluate(table, detections, args.protocol, args.iou)
     corloc = ap.corloc(table, detections) if args.corloc else None
@@ -169,14 +173,21 @@ def seq_nms(args: argparse.Namespace) -> None:
     _rewrite(args, lambda table, detections: rescore(detections, table.videos))
 
 
+def _labels_file(args: argparse.Namespace) -> Path:
+    from ..data.formats.data_folder import require_split
+
+    return require_split(args.annotations, "val") if args.annotations.is_dir() else args.annotations
+
+
 def _rewrite(args: argparse.Namespace, process: Callable[[Any, Any], Any]) -> None:
     """Write ``process(annotations, detections)`` to ``--out``."""
     from ..data.annotations import read_annotations
     from ..evaluation.detections import read_detections, write_detections
     from ..utils.outputs import output_file
 
-    with output_file(args.out, "detections", [args.annotations, args.detections]) as temporary:
-        table = read_annotations(args.annotations)
+    labels = _labels_file(args)
+    with output_file(args.out, "detections", [labels, args.detections]) as temporary:
+        table = read_annotations(labels)
         detections = read_detections(args.detections, table)
         linked = process(table, detections)
         write_detections(temporary, linked, table)

@@ -8,7 +8,7 @@ from typing import Any
 def add_commands(commands: Any) -> None:
     parser = commands.add_parser(
         "demo",
-        help="train and run both detectors on generated videos",
+        help="train and run Siamese SSD and S-SELSA on generated videos",
         epilog="example: mmvid demo --out demo_output",
     )
     parser.add_argument(

@@ -43,6 +43,14 @@ def test(args: argparse.Namespace) -> None:
     model, flags = chosen_model(args), args.mmdet_flags
     if args.every and not args.track:
         raise UserError("--every goes with --track")
+    from ..data.formats.data_folder import require_split
+
+    if args.data:  # checked before the wait for torch
+        require_split(args.data, "val")
+    for folder in map(Path, flags.get("--show-dir", [])):
+        # mmdet puts a relative path in a new log folder, but writes over the files in any other.
+        if folder.is_absolute() and any(folder.glob("*")):
+            raise UserError(f"{folder} is not empty; choose another --show-dir")
     from ..engine.config import frame_pipeline, metric_configs
     from ..engine.scripts import run_mmdet_script
     from ..engine.trained import enable_tracking, scoring_config

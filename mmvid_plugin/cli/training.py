@@ -24,6 +24,10 @@ def add_commands(commands: Any) -> None:
 
 
 def train(args: argparse.Namespace) -> None:
+    from ..data.formats.data_folder import require_split
+
+    if args.data:  # checked before the wait for torch
+        require_split(args.data, "train")
     if not args.config and wraps_detector(args.model):
         train_recommended(args)
         return

@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from ..utils.errors import UserError
+from ..utils.errors import UserError, note
 from .model_flags import CHECKPOINT_HELP, CONFIG_HELP
 from .scoring import PROTOCOLS
 
@@ -88,3 +88,4 @@ def publish(args: argparse.Namespace) -> None:
 
     options = dict(name=args.name, trained_by=args.trained_by, result=result, url=args.url)
     print(publish(args.config, args.checkpoint, args.out, **options))
+    note(f"to use it, set MMVID_ZOO={args.out} and pass --model {args.name}")

@@ -7,6 +7,7 @@ from mmdet.registry import DATASETS
 from mmengine import Config, ConfigDict
 
 from ..data.coco_json import read_header
+from ..data.formats.data_folder import require_split
 from ..models.still_detector import video_detector_class
 from ..utils.errors import UserError
 from ..utils.files import StrPath
@@ -82,12 +83,7 @@ def use_data_folder(cfg: Config, folder: StrPath, needed: str) -> tuple[str, ...
     ``val.json``. If the config mixes in a second dataset, that is ``stills.json`` or is left out.
     """
     files = {name: Path(folder, f"{name}.json").absolute() for name in ("train", "stills", "val")}
-    if not files[needed].is_file():
-        raise UserError(
-            f"{folder} has no {needed}.json. --data takes a folder written by `mmvid convert`"
-            + (", with --val-frames or --val-fraction" if needed == "val" else "")
-        )
-
+    require_split(folder, needed)
     _use_video_runtime(cfg)
 
     def read_from(dataset: ConfigDict, file: Path) -> None:

@@ -1,5 +1,6 @@
 """mmengine's runner, extended to protect its work folder and to run fully without a GPU."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy
@@ -23,6 +24,8 @@ from .migration import migrate
 from .saved_config import follow_moved_folder
 from .work_folder_hook import WorkFolderHook, on_main_rank, work_folder_of
 
+_LONG_LISTINGS = ("System environment:", "Config:", "Hooks will be executed")
+
 
 class _BFloat16OptimWrapper(OptimWrapper):
     """Mixed precision on a CPU. bfloat16 has float32's range, so the loss needs no scaling."""
@@ -31,6 +34,11 @@ class _BFloat16OptimWrapper(OptimWrapper):
     def optim_context(self, model: nn.Module) -> Iterator[None]:
         with super().optim_context(model), torch.autocast("cpu", torch.bfloat16):
             yield
+
+
+def _is_for_the_terminal(record: logging.LogRecord) -> bool:
+    """mmengine starts each run with hundreds of lines that are of use only in the log file."""
+    return not str(record.msg).lstrip("\n-").startswith(_LONG_LISTINGS)
 
 
 @RUNNERS.register_module()
@@ -62,6 +70,13 @@ class VideoRunner(Runner):
             self._load_from = str(latest) if continues else named
             self.register_hook(WorkFolderHook(folder, named, continues))
             return super().train()
+
+    def build_logger(self, *args: Any, **kwargs: Any) -> logging.Logger:
+        logger = super().build_logger(*args, **kwargs)
+        for handler in logger.handlers:
+            if not isinstance(handler, logging.FileHandler):
+                handler.addFilter(_is_for_the_terminal)
+        return logger
 
     def dump_config(self) -> None:
         """Does nothing. mmengine would replace any file of that name, even when only testing."""

@@ -38,6 +38,8 @@ def saved_config(
     meta = checkpoint.get("meta")
     if not isinstance(meta, dict) or not isinstance(text := meta.get("cfg"), str):
         return None
+    name = re.fullmatch(r"([\w.+-]+)_\d{8}_\d{6}", str(meta.get("experiment_name")))
+    filename = path.with_name(f"{name[1] if name else 'config'}.py")
     try:
         values = parse_config(text)
         if not isinstance(values.get("model"), dict):
@@ -51,12 +53,10 @@ def saved_config(
             return None
         raise UserError(
             f"the config saved in {source} could run code: {error}. "
-            "If you trust it, name its config file too"
+            f"If you trust it, name the config file too: {filename} (--config in infer and track)"
         ) from None
     if path.is_file():
         _follow_data(values, _folder_saved_in(checkpoint), path.absolute().parent)
-    name = re.fullmatch(r"([\w.+-]+)_\d{8}_\d{6}", str(meta.get("experiment_name")))
-    filename = path.with_name(f"{name[1] if name else 'config'}.py")
     return Config(values, cfg_text=text, filename=str(filename))
 
 

@@ -22,6 +22,11 @@ class VideoVisualizationHook(DetVisualizationHook):
             folders = {_folder(dataset.get_data_info(i)["img_path"]) for i in range(len(dataset))}
             self._frames_root = os.path.commonpath(list(folders))
 
+    def after_test(self, runner: Runner) -> None:
+        if self._out_root is not None:
+            folder = os.path.join(runner.work_dir, runner.timestamp, self._out_root)
+            runner.logger.info(f"The pictures are in {folder}")
+
     def after_test_iter(
         self, runner: Runner, batch_idx: int, data_batch: dict, outputs: Sequence[DetDataSample]
     ) -> None:

@@ -52,7 +52,10 @@ def draw_views(
         image = next(frames.pick({position}))
         pictures["regions"] = in_rows([_region_tile(image, *mask, clip) for mask in masks.items()])
     if not pictures:
-        raise UserError("nothing to show: views need SELSA's attention, Siamese SSD or DRConv")
+        raise UserError(
+            "nothing to show: views are for Siamese SSD, for SELSA and S-SELSA without --still, "
+            "and for models with DRConv"
+        )
     if not all(pictures.values()):
         raise UserError(f"the model finds nothing on frame {position}: choose another --frame")
     return {name: sheet(rows) for name, rows in pictures.items()}

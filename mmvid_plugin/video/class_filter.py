@@ -18,7 +18,8 @@ def find_labels(wanted: Sequence[str], classes: Sequence[str]) -> np.ndarray:
     for name, label in zip(wanted, labels, strict=True):
         if label < 0:
             by_key = {name_key(own): own for own in classes}
-            near = get_close_matches(name_key(name), by_key, n=1)
+            # At difflib's own cutoff of 0.6, "people" is close to "apple".
+            near = get_close_matches(name_key(name), by_key, n=1, cutoff=0.8)
             advice = (
                 f"Did you mean {by_key[near[0]]!r}?" if near else f"It has {', '.join(classes)}"
             )

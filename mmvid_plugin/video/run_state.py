@@ -95,6 +95,8 @@ class RunState:
             self._set_aside()
         elif self.lines.exists():
             note(f"{self.lines} is of another source, model or settings; starting over")
+        if self._record.finished and (self.folder / FILE_NAME).exists():
+            note(f"this run will replace the earlier results in {self.folder}")
         self._remove_partial_files()
         self._record.unfinished = _Unfinished(self.identity, is_live)
         self._save()

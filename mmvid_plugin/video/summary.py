@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..utils.text import counted
 from .damage import Damage
 from .result import FrameResult
 
@@ -36,7 +37,9 @@ class Summary:
 
     def lines(self, folder: Path, mode: str | None, score_thr: float) -> list[str]:
         """The two lines that are printed when a video is done."""
-        facts = [f"{self.frames:,} frames"] + ([f"{mode} mode"] if mode else [])
+        facts = [counted(self.frames, "frames")]
+        if mode:
+            facts.append(f"{'whole-video' if mode == 'video' else mode} mode")
         if not self.new_frames:
             facts.append("detected by an earlier run")
         else:

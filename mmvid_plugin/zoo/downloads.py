@@ -58,9 +58,9 @@ def fetch(address: str) -> Path:
         _update(path, address, expected, cached)
     except (OSError, HTTPException) as error:
         if not cached:
-            raise UserError(
-                f"cannot fetch {address}: {error}. Name a local copy, or a mirror in MMVID_MIRROR"
-            ) from None
+            cause = getattr(error, "strerror", None) or error
+            advice = ". Name a local copy, or a mirror in MMVID_MIRROR" if is_url(address) else ""
+            raise UserError(f"cannot fetch {address}: {cause}{advice}") from None
         note(f"cannot fetch {address} ({error}), so the copy from an earlier download is used")
     return path
 

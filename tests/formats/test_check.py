@@ -56,6 +56,7 @@ def test_each_problem_is_listed_with_its_frame(capsys):
         ["check", "{}/val.json"],
         ["eval", "{}/val.json", "none.json"],
         ["convert", "cocovid", "{}", "--out", "out"],
+        ["seq-nms", "{}", "none.json", "--out", "paths.json"],
         ["zoo", "list"],
     ],
 )

@@ -68,7 +68,8 @@ def test_overwrite_replaces_a_conversion_but_no_users_file(mmvid, labels, drawn_
 def test_a_users_frames_in_the_data_folder_stay(mmvid, labels, old):
     save_frames("out/frames/clip.mov/{:06d}.jpg", range(20))
     mmvid("convert", "mot", labels, "--video", "out/frames/clip.mov", *OUT)
-    as_version_1("out") if old else None
+    if old:
+        as_version_1("out")
     frame = write_text("out/frames/clip.mov/000000.jpg", "mine")
     mmvid(*AGAIN)
     assert frame.read_text() == "mine"
@@ -77,7 +78,8 @@ def test_a_users_frames_in_the_data_folder_stay(mmvid, labels, old):
 @pytest.mark.parametrize("old", [False, True])
 def test_edited_labels_stay(mmvid, refused, labels, old):
     mmvid(*AGAIN)
-    as_version_1("out") if old else None
+    if old:
+        as_version_1("out")
     edited = write_text("out/train.json", json.dumps(load("out/train.json"), indent=1)).read_text()
     assert "move it" in refused(*AGAIN) and Path("out/train.json").read_text() == edited
 
@@ -118,7 +120,8 @@ def test_a_data_folder_moves_and_copies(mmvid, drawn_on, old, carry, frames, car
     save_frames(frames + "/{}.jpg", [1, 2])
     write_text("gt.txt", mot_rows({2: 2}))
     mmvid("convert", "mot", "gt.txt", "--video", frames, "--out", "p/data")
-    as_version_1("p/data") if old else None
+    if old:
+        as_version_1("p/data")
     Path("a").mkdir()
     carry(carried, "a/q")
     file = next(Path("a").rglob("train.json"))
@@ -132,6 +135,7 @@ def test_another_projects_frames_of_the_same_names_are_not_taken(mmvid, drawn_on
     write_text("q/shots/1.jpg", "another picture")
     write_text("gt.txt", mot_rows({1: 1}))
     mmvid("convert", "mot", "gt.txt", "--video", "p/shots", "--out", "p/data")
-    as_version_1("p/data") if old else None
+    if old:
+        as_version_1("p/data")
     shutil.move("p/data", "q/data")
     assert drawn_on("q/data/train.json") == [1]

@@ -116,7 +116,7 @@ def test_visdrone_does_not_score_objects_in_ignored_regions(mmvid, contents):
     regions = "1,0,0,0,10,10,0,0,0,0\n1,0,10,0,10,10,0,0,0,0\n"
     write_text("in/annotations/a.txt", regions + "1,1,5,3,10,10,1,4,0,0\n1,2,5,6,10,10,1,4,0,0")
     save_frames("in/sequences/a/{}.jpg", [1])
-    counts = "1 boxes, 1 tracks, 3 ignored regions"
+    counts = "1 box, 1 track, 3 ignored regions"
     assert counts in mmvid("convert", "visdrone", "in", *OUT).out
     assert counts in mmvid("check", "out").out
     assert [row[3] for row in contents()] == [(5, 6, 15, 16)]

@@ -32,7 +32,7 @@ CONVERT = ["convert", "mot", "gt.txt", "--video", "clip.mov", "--out", "out"]
 )
 def test_a_table_as_people_save_it(mmvid, video, contents, text):
     write_text("gt.txt", text)
-    assert mmvid(*CONVERT).out == "train.json: 1 videos, 4 frames, 3 boxes, 2 tracks\n"
+    assert mmvid(*CONVERT).out == "train.json: 1 video, 4 frames, 3 boxes, 2 tracks\n"
     assert contents() == BOXES
 
 

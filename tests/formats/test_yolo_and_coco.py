@@ -128,7 +128,7 @@ def test_roboflow_yolo(mmvid, refused, clip, drawn_on):
         save("train" if n < 5 else "valid", n, f"{97 - 13 * n}ab{n % 2}")
     write_text("in/data.yaml", "train: ../train/images\nval: ../valid/images\nnames: ['car']")
     write_text("in/README.roboflow.txt", "hello")
-    assert "train.json: 1 videos, 5 frames" in mmvid(*YOLO, *OUT).out
+    assert "train.json: 1 video, 5 frames" in mmvid(*YOLO, *OUT).out
     assert (drawn_on(), drawn_on("out/val.json")) == ([0, 1, 2, 3, 4], [5, 6])
     assert "frames that it sampled" in refused(*YOLO, *CLIP, "--overwrite")
     save("train", 0, "f00")  # an augmented copy
@@ -152,7 +152,7 @@ def test_cvats_coco(mmvid, clip, drawn_on, source, flags):
     content = coco({n: f"frame_{n:06d}.png" for n in (7, 3, 5)}, track_id=0)
     write_text("in/annotations/instances_default.json", json.dumps(content))
     printed = mmvid("convert", "cocovid", source, *flags).out
-    assert "1 videos" in printed and "3 boxes, 1 tracks" in printed
+    assert "1 video," in printed and "3 boxes, 1 track" in printed
     assert drawn_on() == [3, 5, 7] and len(labeled_frames()) == 3
 
 
@@ -164,7 +164,7 @@ def test_roboflows_coco(mmvid, drawn_on, parent):
         save_frames(f"in/{split}/a_mp4-{{}}_jpg.rf.9f.jpg", numbers)
         content = coco({n: f"a_mp4-{n}_jpg.rf.9f.jpg" for n in numbers}, classes)
         write_text(f"in/{split}/_annotations.coco.json", json.dumps(content))
-    assert "train.json: 1 videos" in mmvid("convert", "coco", "in", *OUT).out
+    assert "train.json: 1 video," in mmvid("convert", "coco", "in", *OUT).out
     assert (drawn_on(), drawn_on("out/val.json")) == ([0, 1], [2])
     assert load("out/train.json")["categories"] == [dict(id=1, name="car")]
 

@@ -185,3 +185,14 @@ def test_a_config_may_spell_the_classes_in_another_way(mmvid, shapes):
         "train", TINY_SSD, "--cfg-options", *stock_options(shapes), *short_run(1), *options
     )
     assert "Not training on" not in printed.out
+
+
+def test_scoring_prints_little_and_draws_over_no_file(mmvid, refused, ssd_run, shapes):
+    command = ("test", ssd_run, "--data", shapes, "--show-dir")
+    assert "not empty" in refused(*command, shapes / "frames")
+    printed = mmvid(*command, "drawn", "--out", "found.json").out
+    folder = Path(printed.partition("The pictures are in ")[2].splitlines()[0])
+    assert len(list(folder.glob("val_00?/*"))) == 12 and len(printed.splitlines()) < 40
+    assert "System environment" in next(folder.parent.glob("*.log")).read_text()
+    by_folder, by_file = (mmvid("eval", p, "found.json").out for p in (shapes, shapes / "val.json"))
+    assert by_folder == by_file

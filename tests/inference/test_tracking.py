@@ -52,6 +52,8 @@ def test_chosen_classes_are_numbered_from_one():
     assert [(r.names, r.tracks.tolist()) for r in results] == [(["car"], [1])] * 5
     with pytest.raises(UserError, match="Did you mean 'traffic light'"):
         VideoInferencer(find_square, names=NAMES, classes="trafic_light")
+    with pytest.raises(UserError, match="It has person, apple"):
+        VideoInferencer(find_square, names=("person", "apple"), classes="people")
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,8 @@ def test_a_bad_file_is_named_and_a_rerun_does_only_what_is_left(mmvid, reader, c
     Path("clips/a.mp4").touch()
     assert "earlier run" in mmvid("infer", "clips", "--out", "out").out
     assert reader.seen == [1, 2, 5, 6, 3, 4, 7, 8]
-    mmvid("infer", "clips", "--out", "out", "--score-thr", 0.85)
+    printed = mmvid("infer", "clips", "--out", "out", "--score-thr", 0.85)
+    assert "will replace the earlier results in out/a" in printed.err
     assert reader.seen[8:] == [1, 2, 3, 4, 7, 8]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from ...evaluation.motion import MOTION_CLASSES, motion_iou
 from ...utils.errors import UserError
 from ...utils.progress import progress
+from ...utils.text import counted
 from ..annotations import NO_TRACK, Annotations
 from ..class_names import name_key
 from .footage import describe_image
@@ -23,9 +24,10 @@ def summary(table: Annotations) -> list[str]:
     track_count = len(np.unique(identities[tracked, :2], axis=0))
     regions = np.unique(np.column_stack([table.frames, table.boxes])[table.ignored], axis=0)
     lines = [
-        f"{table.path}: {len(table.video_names):,} videos, {len(table):,} frames "
-        f"({table.labeled.sum():,} labelled), {boxes.sum():,} boxes, {track_count:,} tracks, "
-        f"{len(regions):,} ignored regions"
+        f"{table.path}: {counted(len(table.video_names), 'videos')}, "
+        f"{counted(len(table), 'frames')} ({table.labeled.sum():,} labelled), "
+        f"{counted(boxes.sum(), 'boxes')}, {counted(track_count, 'tracks')}, "
+        f"{counted(len(regions), 'ignored regions')}"
     ]
     width = max(map(len, (*table.classes, "class")))
     lines.append(f"  {'class':{width}} {'boxes':>10} {'tracks':>8}")

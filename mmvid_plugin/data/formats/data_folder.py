@@ -15,6 +15,7 @@ from msgspec import Struct
 from ...utils.errors import UserError, note
 from ...utils.files import StrPath, read_json, write_json
 from ...utils.outputs import Outputs, files_in
+from ...utils.text import counted
 from ..frames_dir import describe_outer_frames
 from .source import XYWH, Image, Source, Video
 
@@ -44,6 +45,16 @@ class _FileName(Struct, gc=False):
 class _FrameList(Struct):
     info: dict[str, str]
     images: list[_FileName]
+
+
+def require_split(folder: StrPath, split: str) -> Path:
+    """The data folder's file for the split "train" or "val", which must exist."""
+    if not (file := Path(folder, f"{split}.json")).is_file():
+        flags = " with --val-frames or --val-fraction" if split == "val" else ""
+        raise UserError(
+            f"{folder} has no {split}.json: name a folder written by `mmvid convert`{flags}"
+        )
+    return file
 
 
 @contextmanager
@@ -202,4 +213,4 @@ def _write(
     counts["tracks"] = len({entry.instance_id for entry in objects} - {None})
     if regions := {(entry.image_id, entry.bbox) for entry in annotations if entry.iscrowd}:
         counts["ignored regions"] = len(regions)
-    return f"{path.name}: " + ", ".join(f"{number:,} {name}" for name, number in counts.items())
+    return f"{path.name}: " + ", ".join(counted(number, name) for name, number in counts.items())
