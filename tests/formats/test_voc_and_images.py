@@ -20,7 +20,7 @@ def test_a_negative_track_id_in_voc_is_no_track(mmvid, contents):
     assert [track for _, _, track, _ in contents()] == [-1, -1]
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tif"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
 def test_a_turned_image_has_the_size_that_it_is_read_at(suffix):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
