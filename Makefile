@@ -35,8 +35,10 @@ PEER ?= peer
 SPEED_TABLE := work_dirs/speed_$(DEVICE).md
 SPEED_ROWS := selsa selsa-infer selsa-training troialign fgfa dff s-selsa ssd ssd-training
 SPEED_FLAGS := --device $(DEVICE) $(if $(wildcard $(PEER)/mmtrack),--peer $(PEER))
+TRACK_FLAGS := --precision fp16 --random-weights 1500
 ifeq ($(DEVICE),cpu)
 SPEED_FLAGS += --small --repeats 1
+TRACK_FLAGS := --precision int8 --random-weights 10
 test-gpu: export CUDA_VISIBLE_DEVICES :=
 endif
 
@@ -45,6 +47,7 @@ test-gpu: $(READY)
 	HF_HUB_OFFLINE=1 $(BIN)/python -m pytest tests/test_devices.py tests/test_models_on_device.py
 	mkdir -p $(dir $(SPEED_TABLE))
 	$(BIN)/python benchmarks/speed.py $(SPEED_FLAGS) --only $(SPEED_ROWS) | tee $(SPEED_TABLE)
+	$(BIN)/python benchmarks/headline.py --device $(DEVICE) $(TRACK_FLAGS) | tee -a $(SPEED_TABLE)
 
 lint: $(READY)
 	$(BIN)/ruff check .

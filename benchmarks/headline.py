@@ -7,6 +7,7 @@ needs `pip install ".[benchmarks]"`. For each clip the two sides take turns, eac
 """
 
 import argparse
+import os
 import shutil
 import sys
 from fractions import Fraction
@@ -120,6 +121,7 @@ def main() -> None:
         out, rows = args.keep or Path(scratch), []
         clip = generated_clip(Path(scratch, "generated.mp4"), args.random_weights or 2)
         if args.random_weights:
+            os.environ["TORCH_HOME"] = scratch  # keeps this model out of the user's cache
             model = random_detr(Path(scratch, "detr"))
             commands.peer.extend(["--model", model])
             commands.ours.extend(["--model", model, *["--every", 5] * (not args.infer)])

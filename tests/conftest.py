@@ -49,6 +49,12 @@ def _clean_start(tmp_path, monkeypatch):
     np.random.seed(0)
 
 
+@pytest.fixture(autouse=True)
+def _real_bfloat16(monkeypatch):
+    """bf16 runs as asked, even on a CPU where it is slow and would give way to fp32."""
+    monkeypatch.setattr("mmvid_plugin.video.predictor.has_fast_bfloat16", lambda: True)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """Annotated video that cannot be shipped: pets09/, imagenet_vid/ and exports/."""
