@@ -1,11 +1,9 @@
 """Run `mmvid train --data DIR` with several seeds, and print the table of docs/methods.md.
 
-Run it again to go on where it stopped. Seeds share their stored candidates, so only the first one's
-time includes encoding.
+Run it again to go on where it stopped. Seeds share their stored candidates.
 """
 
 import argparse
-import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -29,7 +27,8 @@ TITLES = {
 MODES = {
     "mAP": {},
     "Attention off (`--still`)": {"val_cfg.mode": "still"},
-    "`--track`": {"val_cfg.track": True},
+    "`--track`": {"val_cfg.track": True, "val_cfg.every": 1},
+    "`--track --every auto`": {"val_cfg.track": True, "val_cfg.every": "auto"},
 }
 
 
@@ -49,26 +48,22 @@ def with_few_labels(source: Path, folder: Path, count: int) -> Path:
     return folder
 
 
-def measure(data: Path, folder: Path, seed: int) -> dict[str, float]:
-    """Resuming a finished run only scores it."""
-    options = {"randomness.seed": seed}
-    started, result = time.process_time(), {}
+def measure(data: Path, folder: Path, options: dict) -> float:
+    """The last checkpoint's mAP. If ``folder`` holds a finished run, it is only scored."""
     shared = folder.parents[1] / "candidates"
     shared.mkdir(parents=True, exist_ok=True)
     folder.mkdir(parents=True, exist_ok=True)
     if not (link := folder / "candidates").exists():
         link.symlink_to(shared.absolute())
-    for column, mode in MODES.items():
-        scores = train_recipe(data, folder, options=options | mode, resume=True)
-        result[column] = round(100 * scores["ilsvrc/mAP"], 2)
-        result.setdefault("cpu_seconds", round(time.process_time() - started))
-    return result
+    scores = train_recipe(data, folder, options=options, resume=True)
+    return round(100 * scores["ilsvrc/mAP"], 2)
 
 
 def report(results: dict[str, dict]) -> str:
     runs = defaultdict(list)
     for key, figures in results.items():
-        runs[key.partition("/")[0]].append(figures)
+        if figures.keys() >= MODES.keys():
+            runs[key.partition("/")[0]].append(figures)
     rows = [["Data", "Seeds", *MODES], ["---"] * (len(MODES) + 2)]
     for name, title in TITLES.items():
         if seeds := runs[name]:
@@ -84,12 +79,13 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     add("--rows", nargs="+", choices=TITLES, default=list(TITLES))
     add("--seeds", type=int, default=3, metavar="N", help="default: 3")
     add("--work-dir", type=Path, default=Path("work_dirs/recipe"), metavar="DIR")
+    add("--results", type=Path, metavar="FILE", help="default: results.json in the work folder")
     return parser.parse_args(argv)
 
 
 def main(argv: list[str] | None = None) -> None:
     args = parse(argv)
-    path = args.work_dir / "results.json"
+    path = args.results or args.work_dir / "results.json"
     results = read_json(path, dict, "a results file") if path.exists() else {}
     for name in args.rows:
         kind = name.removesuffix("-5")
@@ -99,9 +95,12 @@ def main(argv: list[str] | None = None) -> None:
         if name != kind:
             data = with_few_labels(data, args.work_dir / "data" / name, 5)
         for seed in range(args.seeds):
-            if (key := f"{name}/{seed}") not in results:
-                results[key] = measure(data, args.work_dir / key, seed)
-                write_json(path, results)
+            figures = results.setdefault(key := f"{name}/{seed}", {})
+            for column, mode in MODES.items():
+                if column not in figures:
+                    options = {"randomness.seed": seed} | mode
+                    figures[column] = measure(data, args.work_dir / key, options)
+                    write_json(path, results)
     print(report(results))
 
 

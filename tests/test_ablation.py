@@ -136,3 +136,13 @@ def test_few_labels_keeps_evenly_spaced_frames(shapes, tmp_path):
     table = read_annotations(recipe.with_few_labels(shapes, tmp_path, 2) / "train.json")
     assert table.frame_ids[table.labeled].tolist() == [1, 4] * 4
     assert table.labeled[table.frames].all() and table.frames_dir.samefile(shapes / "frames")
+
+
+def test_the_recipes_benchmark_measures_only_what_is_missing(monkeypatch):
+    asked = []
+    monkeypatch.setattr(recipe, "measure", lambda *args: asked.append(args[2]) or 80.0)
+    stored = {column: 90.0 for column in recipe.MODES if column != "`--track`"}
+    Path("results.json").write_text(json.dumps({"davis/0": stored}))
+    recipe.main(["--davis", ".", "--rows", "davis", "--seeds", "1", "--results", "results.json"])
+    assert asked == [{"randomness.seed": 0, "val_cfg.track": True, "val_cfg.every": 1}]
+    assert load("results.json") == {"davis/0": stored | {"`--track`": 80.0}}
