@@ -95,7 +95,9 @@ def _lines_of_video(
     # were picked from a longer video, and the lines may be of that video.
     named = [final_number(PurePosixPath(file.decode()).stem) for file in table.file_names[frames]]
     shifts = {n - t for n, t in zip(named, wanted.tolist(), strict=True) if n is not None}
-    if shifts not in (set(), {0}, {1}) and max(n or 0 for n in named) <= numbers[-1] + 1:
+    picked = shifts not in (set(), {0}, {1}) and max(n or 0 for n in named) <= numbers[-1] + 1
+    may_count_from_one = not first and table.frame_ids.min() == 1  # lines count from 0
+    if picked or may_count_from_one:
         raise UserError(
             f"{file} has {len(numbers)} frames, and {table.path} does not say which of them the "
             f"{len(frames)} of {name!r} are; run the model on those frames' folder"

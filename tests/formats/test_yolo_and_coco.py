@@ -135,6 +135,17 @@ def test_roboflow_yolo(mmvid, refused, clip, drawn_on):
     assert "train.json: 6 videos, 6 frames" in mmvid(*YOLO, *OUT, "--overwrite").out
 
 
+def test_roboflows_copies_of_a_picture_stay_in_one_split(mmvid, drawn_on):
+    for n in range(6):
+        for hash in ("a1", "b2", "c3"):
+            save_frames(f"in/train/images/clip_mp4-{n}_jpg.rf.{hash}.jpg", [n])
+            save_yolo(f"in/train/labels/clip_mp4-{n}_jpg.rf.{hash}.txt", [n])
+    write_text("in/data.yaml", "train: ../train/images\nnames: ['car']")
+    mmvid(*YOLO, *OUT, "--val-fraction", "0.5")
+    train, val = drawn_on(), drawn_on("out/val.json")
+    assert len(train) == len(val) == 9 and not set(train) & set(val)
+
+
 def test_vocs_image_sets_give_the_splits(mmvid, drawn_on):
     save_frames("in/JPEGImages/{}.jpg", range(4))
     for n in range(4):

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from ...utils.errors import UserError
 from ..video_names import part_name
+from .numbering import is_from_roboflow, original_stem
 from .source import Video
 
 
@@ -13,12 +14,17 @@ def split_by_video(videos: list[Video], fraction: float) -> list[Video]:
     """Hold out whole videos. The choice depends on their names alone."""
     if not 0 < fraction < 1:
         raise UserError(f"--val-fraction must be between 0 and 1, got {fraction}")
-    if len(videos) < 2:
+    names = sorted(set(map(_origin, videos)), key=lambda n: hashlib.sha256(n.encode()).digest())
+    if len(names) < 2:
         raise UserError("--val-fraction needs two or more videos; split one with --val-frames A:B")
-    count = min(max(round(fraction * len(videos)), 1), len(videos) - 1)
-    names = sorted((v.name for v in videos), key=lambda n: hashlib.sha256(n.encode()).digest())
-    held_out = set(names[:count])
-    return [replace(v, split="val" if v.name in held_out else "train") for v in videos]
+    held_out = set(names[: min(max(round(fraction * len(names)), 1), len(names) - 1)])
+    return [replace(v, split="val" if _origin(v) in held_out else "train") for v in videos]
+
+
+def _origin(video: Video) -> str:
+    """The video's name. Roboflow's copies of one picture get the same, so they stay together."""
+    file = video.images[0].file
+    return original_stem(file) if len(video.images) == 1 and is_from_roboflow(file) else video.name
 
 
 def split_by_frames(videos: list[Video], val: slice | None, train: slice | None) -> list[Video]:
