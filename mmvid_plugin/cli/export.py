@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from .model_flags import add_model_arguments, chosen_model, parse_options
+from .model_flags import add_model_arguments, add_options_flag, chosen_model, parse_options
 
 
 def add_commands(commands: Any) -> None:
@@ -19,14 +19,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="where the graphs and model.json go"
     )
-    parser.add_argument(
-        "--cfg-options",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="KEY=VALUE",
-        help="settings to change in the config first, such as model.test_cfg.rpn.max_per_img=100",
-    )
+    add_options_flag(parser)
     parser.set_defaults(run=export)
 
 

@@ -28,6 +28,16 @@ def add_detector_flags(parser: argparse.ArgumentParser, out: bool = True) -> Non
     parser.add_argument("--model", metavar="NAME", help=MODEL_HELP)
     parser.add_argument("--config", metavar="FILE", help=CONFIG_HELP)
     parser.add_argument("--checkpoint", metavar="FILE", help=CHECKPOINT_HELP)
+    add_options_flag(parser)
+    if out:
+        parser.add_argument(
+            "--out", type=Path, required=True, metavar="DIR", help="where the results go"
+        )
+    parser.add_argument("--device", help="such as cpu or cuda:1 (default: CUDA if there is one)")
+    add_mode_flags(parser)
+
+
+def add_options_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cfg-options",
         nargs="+",
@@ -36,12 +46,6 @@ def add_detector_flags(parser: argparse.ArgumentParser, out: bool = True) -> Non
         metavar="KEY=VALUE",
         help="settings to change in the config, such as model.test_cfg.max_per_img=20",
     )
-    if out:
-        parser.add_argument(
-            "--out", type=Path, required=True, metavar="DIR", help="where the results go"
-        )
-    parser.add_argument("--device", help="such as cpu or cuda:1 (default: CUDA if there is one)")
-    add_mode_flags(parser)
 
 
 def add_mode_flags(parser: argparse.ArgumentParser) -> None:

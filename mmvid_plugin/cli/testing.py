@@ -33,7 +33,7 @@ def add_commands(commands: Any) -> None:
         "--every",
         type=every,
         metavar="N|auto",
-        help="with --track, run the detector on every Nth frame (default: auto)",
+        help="with --track, run the detector on every Nth frame (default: as in `mmvid track`)",
     )
     parser.epilog = "example: mmvid test work_dirs/clip --data data/clip --track"
     parser.set_defaults(run=test)
@@ -66,7 +66,7 @@ def test(args: argparse.Namespace) -> None:
             raise UserError("--precision and --track need --data, and do not go with --tta")
         cfg.test_cfg.precision = args.precision
     if args.track:
-        enable_tracking(cfg, args.every or "auto")
+        enable_tracking(cfg, args.every)
     # A folder of its own keeps the test's logs apart from those of the training run.
     cfg.work_dir = str(Path(cfg.get("work_dir") or f"work_dirs/{Path(cfg.filename).stem}", "test"))
 

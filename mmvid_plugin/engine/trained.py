@@ -151,7 +151,7 @@ def scoring_config(
     return cfg
 
 
-def enable_tracking(cfg: Config, every: int | str = "auto", **options: Any) -> None:
+def enable_tracking(cfg: Config, every: int | str | None = None, **options: Any) -> None:
     """Make the config's test run track, which takes it through the unlabelled frames too."""
     cfg.test_cfg.update(track=True, every=every, **options)
     for dataset in dataset_configs(cfg.test_dataloader.dataset):

@@ -194,7 +194,7 @@ class _Run:
         for kind in self.wanted.formats:
             if OUTPUT_NAMES[kind] in names:
                 facts = dict(name=self.name, size=self._size, classes=self.inferencer.classes)
-                export(kind, lines, staging, staged=True, **facts)  # type: ignore[arg-type]
+                export(kind, lines, staging, **facts)  # type: ignore[arg-type]
         if VIDEO in names:
             self._write_video(lines, staging / VIDEO, count)
         return Summary(

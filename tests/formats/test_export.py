@@ -13,6 +13,7 @@ from mmvid_plugin.data.annotations import read_annotations
 from mmvid_plugin.data.formats.export import OUTPUT_NAMES, export
 from mmvid_plugin.evaluation.detections import read_detections
 from mmvid_plugin.utils.errors import UserError
+from mmvid_plugin.video.outputs import outputs_in
 
 from ..helpers import cocovid, grey_frames, save, write_text, write_video
 from .samples import OUT, labeled_frames, save_frames
@@ -45,7 +46,9 @@ def run(format, folder="runs", frames=FRAMES, first=0, name="clip.mov"):
     lines = save_lines(f"{folder}/detections.jsonl", frames, first)
     if format == "jsonl":
         return lines
-    return export(format, lines, Path(folder), name=name, size=(64, 48), classes=CLASSES)
+    with outputs_in(Path(folder)).staged([OUTPUT_NAMES[format]]) as staging:
+        export(format, lines, staging, name=name, size=(64, 48), classes=CLASSES)
+    return Path(folder, OUTPUT_NAMES[format])
 
 
 def in_order(rows):
@@ -144,6 +147,13 @@ def test_other_readers_agree():
     assert list(settings["names"].values()) == CLASSES
 
 
+def test_frame_ids_that_may_count_from_one_are_not_guessed(refused):
+    content = cocovid([[[]] * 3], CLASSES)
+    for image in content["images"]:
+        image.update(frame_id=image["frame_id"] + 1, file_name=f"{image['frame_id'] + 1}.jpg")
+    assert "does not say which" in refused("eval", save(content), run("jsonl"))
+
+
 def test_corrected_labels_are_not_replaced():
     run("yolo")
     file = run("yolo") / "labels" / "train" / "frame_000003.txt"
@@ -157,7 +167,7 @@ def test_memory_does_not_grow_with_the_video(format):
     lines = save_lines("detections.jsonl", [[(0, 1, 1.0), (1, None, 2.0)]] * 3000)
     run(format)
     tracemalloc.start()
-    export(format, lines, Path(), name="a", size=(64, 48), staged=True)
+    export(format, lines, Path(), name="a", size=(64, 48))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < lines.stat().st_size / 3
