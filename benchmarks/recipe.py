@@ -24,7 +24,7 @@ TITLES = {
     "generated": "Generated videos",
 }
 # Each column's settings for scoring the last checkpoint, as `mmvid test` sets them for its flags.
-MODES = {
+MODES: dict[str, dict] = {
     "mAP": {},
     "Attention off (`--still`)": {"val_cfg.mode": "still"},
     "`--track`": {"val_cfg.track": True, "val_cfg.every": 1},
@@ -56,6 +56,7 @@ def measure(data: Path, folder: Path, options: dict) -> float:
     if not (link := folder / "candidates").exists():
         link.symlink_to(shared.absolute())
     scores = train_recipe(data, folder, options=options, resume=True)
+    assert scores is not None  # every data set here has a val.json
     return round(100 * scores["ilsvrc/mAP"], 2)
 
 
