@@ -161,7 +161,7 @@ def run(args: argparse.Namespace) -> int:
 
     failed = []
     if mine := rank.share(inputs):
-        if rank.total > 1 and args.device in (None, "cuda"):
+        if args.device in (None, "cuda"):
             args.device = rank.device() or args.device
         inferencer = build_inferencer(model, args)
         times = (args.start, args.end, args.timeout)

@@ -39,7 +39,7 @@ def write_int8_graph(pretrained: str, path: Path) -> None:
     """
     onnx, runtime = import_optional("onnx"), import_optional("onnxruntime")
     quantization = import_optional("onnxruntime.quantization")
-    with TemporaryDirectory(dir=path.parent) as scratch:
+    with TemporaryDirectory() as scratch:
         traced, simplified = Path(scratch, "traced.onnx"), Path(scratch, "simplified.onnx")
         with DefaultScope.overwrite_default_scope("mmdet"):
             _write_float_graph(HuggingFaceDetector(pretrained=pretrained).eval(), traced)

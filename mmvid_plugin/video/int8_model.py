@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -111,7 +111,9 @@ def _load_graph(pretrained: str, path: Path) -> Graph:
     with suppress(UserError):
         return Graph(path, _thread_count())
     path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
+    with ExitStack() as stack:
+        with suppress(NotImplementedError):  # some cluster file systems have no locks
+            stack.enter_context(FileLock(path.with_suffix(".lock")))
         with suppress(UserError):  # another process has made it meanwhile
             return Graph(path, _thread_count())
         note(f"preparing the model for this and later runs, in {path.parent}")

@@ -33,9 +33,11 @@ class Rank(NamedTuple):
 
     def device(self) -> str | None:
         """This rank's GPU, which is shared if there are too few. None without ranks or GPUs."""
+        if self.total == 1:
+            return None
         import torch
 
-        gpus = torch.cuda.device_count() if self.total > 1 else 0
+        gpus = torch.cuda.device_count()
         return f"cuda:{self.local % gpus}" if gpus else None
 
     @property

@@ -27,7 +27,7 @@ _MAX_HELD = 32  # frames that wait for a tracker's batch to fill
 def default_every(uses_references: bool) -> int | str:
     """How often a tracker runs the detector, unless the user says.
 
-    A video detector is chosen for its accuracy, and skipping frames costs it up to 7 mAP.
+    A video detector is chosen for its accuracy, and skipping frames costs it several points of mAP.
     """
     return 1 if uses_references else "auto"
 
