@@ -10,7 +10,6 @@ Any other block keeps its structure, and only its single layers are replaced.
 from copy import deepcopy
 from typing import Any, NoReturn, TypeVar
 
-import mmdet  # noqa: F401  # first, since it sets off registration, which imports these modules
 from torch import nn
 
 from ..compat.allocator import reuse_freed_memory

@@ -12,10 +12,10 @@ from mmengine import ConfigDict
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
-from ..accel.onnx_runtime import Arrays, Graph
 from ..models.base import VideoDetector
 from ..utils.errors import UserError
 from ..utils.files import sha256
+from ..utils.onnx_runtime import Arrays, Graph
 from .folder import DETECT, DETECT_ALONE, ENCODE, read_manifest
 from .selection import parse_selection
 

@@ -18,10 +18,10 @@ import numpy as np
 import torch
 from mmengine.registry import DefaultScope
 
-from ..accel.onnx_runtime import Arrays, import_optional
 from ..models.candidates import best_classes
 from ..models.hugging_face import HuggingFaceDetector
 from ..utils.errors import UserError
+from ..utils.onnx_runtime import Arrays, import_optional
 from ..video.image_files import read_image
 from .check import TRACED_SIZE, random_frame
 from .tracing import trace_graph

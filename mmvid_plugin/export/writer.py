@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..accel.onnx_runtime import import_optional
 from ..engine.checkpoints import LAST_CHECKPOINT
 from ..engine.config import frame_pipeline
 from ..engine.trained import Options
 from ..utils.errors import UserError, one_line
 from ..utils.files import StrPath
+from ..utils.onnx_runtime import import_optional
 from ..utils.outputs import Outputs
 from ..video.inferencer import VideoInferencer
 from ..zoo.hugging_face import names_model

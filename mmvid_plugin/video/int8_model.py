@@ -12,11 +12,11 @@ import numpy as np
 from filelock import FileLock
 from mmengine import Config, ConfigDict
 
-from ..accel.onnx_runtime import Arrays, Graph
 from ..ops.resizing import resize_within
 from ..ops.selection import select_boxes
 from ..utils.errors import UserError, note, one_line
 from ..utils.files import StrPath, atomic_path
+from ..utils.onnx_runtime import Arrays, Graph
 from ..zoo import hugging_face
 from ..zoo.catalog import DEFAULT_MODEL, entries
 from ..zoo.downloads import cache_dir

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..utils.errors import UserError, one_line
+from .errors import UserError, one_line
 
 Arrays = dict[str, np.ndarray]  # by their names in the graphs
 
