@@ -22,12 +22,6 @@ from ..models.still_detector import as_video_detector
 from ..tracking.seq_nms import SeqNMS
 
 MODES = dict(still="still", live="live", video="whole video")
-# The mode and the `every` of each row that tracks.
-TRACKING: dict[str, tuple[str, int | str]] = {
-    "track, live": ("live", "auto"),
-    "track": ("video", "auto"),
-    "track, every frame": ("video", 1),
-}
 
 
 @dataclass(frozen=True)
@@ -60,12 +54,12 @@ def compare(
         runner = quiet_runner(cfg, Path(folder), "Frames")  # all rows share its model
         runner.register_hook(watch := _Stopwatch())
 
-        def run(name: str, mode: str, every: int | str | None = None) -> tuple[Annotations, Row]:
+        def run(name: str, mode: str, **tracking: Any) -> tuple[Annotations, Row]:
             print(f"Running: {name}", file=sys.stderr)
             own = deepcopy(cfg)
             own.test_cfg.mode = mode
-            if every:
-                enable_tracking(own, every)
+            if tracking:
+                enable_tracking(own, **tracking)
             runner._test_loop = dict(own.test_cfg, dataloader=own.test_dataloader)
             runner.test()
             table = runner.test_evaluator.metrics[0].annotations
@@ -73,11 +67,14 @@ def compare(
             speed = len(runner.test_dataloader.dataset) / watch.seconds
             return table, Row(name, evaluate(table, found, protocol), speed, found)
 
-        rows = []
-        for mode in MODES if as_video_detector(runner.model).uses_references else ["still"]:
+        rows, uses_references = [], as_video_detector(runner.model).uses_references
+        for mode in MODES if uses_references else ["still"]:
             table, row = run(MODES[mode], mode)
             rows += [row, _with_seq_nms(table, row, protocol)]
-        return table, rows + [run(name, *settings)[1] for name, settings in TRACKING.items()]
+        rows += [run("track, live", "live", every=None)[1], run("track", "video", every=None)[1]]
+        # The last row has the choice of frames that is not this model's default.
+        name, every = ("skipping frames", "auto") if uses_references else ("every frame", 1)
+        return table, [*rows, run(f"track, {name}", "video", every=every)[1]]
 
 
 def _with_seq_nms(table: Annotations, row: Row, protocol: str) -> Row:

@@ -23,7 +23,11 @@ def test_each_row_is_what_test_and_eval_give(mmvid, shapes, selsa_run):
         for row, file in ((name, "found.json"), (f"{name} + Seq-NMS", "linked.json")):
             score = json.loads(mmvid("eval", shapes / "val.json", file, "--json").out)["mAP"]
             expected[row] = f"{100 * score:.1f}"
-    tracked = {"track, live": ["--live"], "track": [], "track, every frame": ["--every", 1]}
+    tracked = {
+        "track, live": ["--live"],
+        "track": [],
+        "track, skipping frames": ["--every", "auto"],
+    }
     for row, flags in tracked.items():
         mmvid("test", selsa_run, "--data", shapes, "--out", "found.json", "--track", *flags)
         score = json.loads(mmvid("eval", shapes / "val.json", "found.json", "--json").out)["mAP"]
