@@ -97,11 +97,11 @@ class VideoInferencer:
 
         if callable(model) != bool(names):
             raise UserError("a function needs `names` for its labels, and a model has its own")
-        is_function, device = callable(model), None if device is None else str(device)
+        device = None if device is None else str(device)
         cfg = None if callable(model) or checkpoint or compile else detr_config(model, cfg_options)
         self.precision, int8_model = choose_precision(precision, cfg, device, track)
         self._without_torch = FunctionModel(model, names or ()) if callable(model) else int8_model
-        self._names: Any = None if is_function else (model, checkpoint, cfg_options)
+        self._names: Any = None if callable(model) else (model, checkpoint, cfg_options)
         self._settings: Any = dict(
             mode=mode,
             device="cpu" if int8_model else device,

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -108,14 +109,15 @@ def _graph_path(folder: Path) -> Path:
 
 def _load_graph(pretrained: str, path: Path) -> Graph:
     """From the cache. A file that is missing or damaged is made first, by one process only."""
+    load = partial(Graph, path, _thread_count())
     with suppress(UserError):
-        return Graph(path, _thread_count())
+        return load()
     path.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         with suppress(NotImplementedError):  # some cluster file systems have no locks
             stack.enter_context(FileLock(path.with_suffix(".lock")))
         with suppress(UserError):  # another process has made it meanwhile
-            return Graph(path, _thread_count())
+            return load()
         note(f"preparing the model for this and later runs, in {path.parent}")
         from ..export.quantize import write_int8_graph
 
@@ -126,7 +128,7 @@ def _load_graph(pretrained: str, path: Path) -> Graph:
             raise
         except Exception as error:  # the tracer and the quantiser may fail in any way
             raise UserError(f"cannot make the int8 model: {one_line(error):.300}") from error
-    return Graph(path, _thread_count())
+    return load()
 
 
 def _thread_count() -> int:

@@ -20,7 +20,7 @@ def choose_precision(
     """The precision that ``precision`` stands for and, if that is "int8", the model in it.
 
     "auto" is "fp32", except that tracking runs the default model in "int8" on a CPU, and in "fp16"
-    on a GPU. The tracker averages a box over many frames, which hides the rounding.
+    on a GPU.
 
     Args:
         cfg: the model's config, or None if it is known not to be a Hugging Face model's.
