@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from mmvid_plugin.data.annotations import read_annotations
-from mmvid_plugin.data.datasets.spaced_frames import evenly_spaced
 from mmvid_plugin.engine.recipe_run import train_recipe
 from mmvid_plugin.utils.files import read_json, write_json
+from mmvid_plugin.utils.spacing import evenly_spaced
 
 from .ablation.data import data_folder
 from .ablation.report import spread

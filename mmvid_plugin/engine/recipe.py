@@ -14,13 +14,14 @@ from mmengine.registry import DefaultScope
 from torchvision.ops import box_iou
 
 from ..data.annotations import Annotations, read_annotations
-from ..data.datasets.spaced_frames import choose_frames, evenly_spaced
+from ..data.datasets.spaced_frames import choose_frames
 from ..data.datasets.stored_candidates import LoadCandidates
 from ..data.datasets.video_dataset import VideoView
 from ..models.video_head.adapters import ADAPTERS
 from ..models.video_head.detector import known_columns
 from ..models.video_head.inputs import Frames, make_guesses, stack_frames
 from ..utils.errors import DamagedFrameError, UserError
+from ..utils.spacing import evenly_spaced
 from ..zoo import hugging_face
 from ..zoo.catalog import DEFAULT_MODEL
 from .candidate_store import FOLDER, CandidateStore

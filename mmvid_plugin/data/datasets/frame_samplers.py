@@ -12,6 +12,7 @@ import numpy as np
 from mmdet.registry import TRANSFORMS
 
 from ...utils.errors import UserError, note
+from ...utils.spacing import evenly_spaced
 from ..annotations import NO_TRACK, Annotations
 
 Clip = list[dict]
@@ -38,11 +39,8 @@ class FrameSampler(ABC):
         if self.key_frames_per_video is None:
             return np.flatnonzero(usable & table.marked if table.marked.any() else usable)
         frames = np.flatnonzero(usable)
-        _, starts, counts = np.unique(table.videos[frames], return_index=True, return_counts=True)
-        halves = 2 * self.key_frames_per_video  # take the middle frame of each equal stretch
-        return frames[
-            np.unique(starts[:, None] + counts[:, None] * np.arange(1, halves, 2) // halves)
-        ]
+        by_video = np.split(frames, np.flatnonzero(np.diff(table.videos[frames])) + 1)
+        return np.concatenate([evenly_spaced(own, self.key_frames_per_video) for own in by_video])
 
 
 def find_frame_sampler(steps: Iterable[Callable]) -> FrameSampler | None:

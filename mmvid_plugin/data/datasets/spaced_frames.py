@@ -4,16 +4,11 @@ import numpy as np
 from mmdet.registry import TRANSFORMS
 
 from ...utils.errors import UserError
+from ...utils.spacing import evenly_spaced
 from ..annotations import Annotations
 from .frame_samplers import Clip, FrameSampler
 
 _FRAMES_PER_CLASS = 10
-
-
-def evenly_spaced(items: np.ndarray, count: int) -> np.ndarray:
-    """The middle item of each of ``count`` equal stretches, or all items if there are no more."""
-    count = min(count, len(items))
-    return items[len(items) * np.arange(1, 2 * count, 2) // max(2 * count, 1)]
 
 
 def choose_frames(table: Annotations, usable: np.ndarray, count: int) -> np.ndarray:

@@ -1,12 +1,13 @@
 """ImageNet VID and DET in the official tree, release 2015 or 2017. No list file is read."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
+
+import numpy as np
 
 from ...utils.errors import UserError
 from ...utils.progress import progress
+from ...utils.spacing import evenly_spaced
 from ..class_names import IMAGENET_VID
 from .request import Request
 from .source import Image, Source, Video
@@ -14,8 +15,6 @@ from .voc import read_voc_xml
 
 TRAIN_FRAMES_PER_VIDEO = 15
 STILLS_PER_CLASS = 2000
-
-T = TypeVar("T")
 
 
 def read(request: Request) -> Source:
@@ -100,8 +99,5 @@ def _read_stills(folders: dict[Path, list[str]], top: Path) -> list[Image]:
     return [chosen[file] for file in sorted(chosen)]
 
 
-def _evenly(items: Sequence[T], count: int) -> Sequence[T]:
-    """At most ``count`` evenly spaced items."""
-    if len(items) <= count:
-        return items
-    return [items[int((i + 0.5) * len(items) / count)] for i in range(count)]
+def _evenly(images: list[Image], count: int) -> list[Image]:
+    return [images[i] for i in evenly_spaced(np.arange(len(images)), count)]
