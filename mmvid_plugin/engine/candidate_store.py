@@ -1,6 +1,5 @@
 """Running a frozen detector once on each frame, and keeping its candidates on disk."""
 
-import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -15,7 +14,6 @@ from mmengine import Config
 from mmengine.dataset import Compose
 from mmengine.dist import barrier
 from mmengine.hooks import Hook
-from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
 from safetensors.torch import save
 
@@ -24,6 +22,7 @@ from ..data.datasets.frame_samplers import find_frame_sampler
 from ..data.datasets.reference_sampler import ReferenceFrameSampler
 from ..data.datasets.stored_candidates import LoadCandidates, stored_file
 from ..data.datasets.video_dataset import VideoDetDataset
+from ..models.utils import weights_digest, without_wrapper
 from ..utils.errors import DamagedFrameError, UserError
 from ..utils.files import atomic_path
 from ..utils.progress import progress
@@ -51,10 +50,8 @@ class CandidateStore:
         self._has_sampler = find_frame_sampler(self._pipeline.transforms) is not None
         preparation = [step for step in steps if "Sampler" not in str(step.type)]
         settings = (_FORMAT, cfg.model.detector, model.num_candidates, preparation)
-        digest = hashlib.sha256(json.dumps(settings, sort_keys=True, default=repr).encode())
-        for tensor in model.detector.state_dict().values():
-            digest.update(tensor.cpu().reshape(-1).view(torch.uint8).numpy())
-        self.folder = root / digest.hexdigest()[:16]
+        digest = weights_digest(model.detector, json.dumps(settings, sort_keys=True, default=repr))
+        self.folder = root / digest[:16]
 
     def add(self, views: Sequence[tuple[str, bool]], description: str) -> None:
         """Encode each image, flipped or not, unless it is stored. Damaged ones are left out."""
@@ -97,7 +94,7 @@ class StoreCandidatesHook(Hook):
         self.out_dir = out_dir
 
     def before_train(self, runner: Runner) -> None:
-        model = runner.model.module if is_model_wrapper(runner.model) else runner.model
+        model = without_wrapper(runner.model)
         datasets = dict(training=runner.train_dataloader.dataset)
         if runner.val_loop:
             datasets["validation"] = runner.val_dataloader.dataset

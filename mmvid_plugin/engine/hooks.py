@@ -8,13 +8,14 @@ import torch
 from mmdet.registry import HOOKS
 from mmengine.dist import all_gather_object, all_reduce
 from mmengine.hooks import Hook
-from mmengine.model import BaseTTAModel, is_model_wrapper
+from mmengine.model import BaseTTAModel
 from mmengine.runner import Runner
 from torch import Tensor
 
 from ..data.class_names import unmatched_names
 from ..data.coco_classes import synonyms
 from ..data.datasets.video_dataset import VideoDetDataset
+from ..models.utils import without_wrapper
 from ..utils.errors import UserError
 from .checkpoints import checkpoint_classes, load_trained_weights
 
@@ -22,7 +23,7 @@ _RUNNING_STATISTICS = ("running_mean", "running_var")
 
 
 def _bare_model(runner: Runner) -> Any:
-    model = runner.model.module if is_model_wrapper(runner.model) else runner.model
+    model = without_wrapper(runner.model)
     return model.module if isinstance(model, BaseTTAModel) else model
 
 

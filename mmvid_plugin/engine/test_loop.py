@@ -14,11 +14,12 @@ from mmdet.models.utils import samplelist_boxtype2tensor
 from mmdet.registry import LOOPS
 from mmdet.structures import DetDataSample
 from mmengine.dataset import ConcatDataset
-from mmengine.model import BaseTTAModel, is_model_wrapper
+from mmengine.model import BaseTTAModel
 from mmengine.runner import Runner, TestLoop, ValLoop
 from mmengine.structures import InstanceData
 
 from ..data.datasets.video_dataset import VideoDetDataset, VideoView
+from ..models.utils import without_wrapper
 from ..tracking.link import DEFAULT_FPS
 from ..tracking.tracker import Tracker
 from ..video.frames import Frame, FrameInput
@@ -112,8 +113,7 @@ class _SessionLoop:
 
     @property
     def _model(self) -> Any:
-        model = self.runner.model
-        return model.module if is_model_wrapper(model) else model
+        return without_wrapper(self.runner.model)
 
     def _start(self, dataset: VideoDetDataset, video: VideoView) -> VideoSession:
         from ..video.precision import choose_precision

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 from ..models.candidates import Candidates, best_classes
+from ..models.utils import anchor_rows
 from .base import EXPORTERS, Exporter, ScoredBoxes
-from .formulas import anchor_rows, anchors_of, best_rows, decode
+from .formulas import anchors_of, best_rows, decode
 from .selection import PerClass, PerObject, Selection
 
 
@@ -23,8 +24,8 @@ class SSDExporter(Exporter):
         logits, deltas = head(self.model.extract_feat(image))
         return [
             dict(
-                boxes=decode(head.bbox_coder, anchors, anchor_rows(own_deltas, 4), meta),
-                scores=anchor_rows(own, head.cls_out_channels).softmax(1)[:, :-1],
+                boxes=decode(head.bbox_coder, anchors, anchor_rows([own_deltas], 4)[0], meta),
+                scores=anchor_rows([own], head.cls_out_channels)[0].softmax(1)[:, :-1],
             )
             for own, own_deltas, anchors in zip(
                 logits, deltas, anchors_of(head, logits), strict=True

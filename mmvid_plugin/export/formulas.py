@@ -6,11 +6,6 @@ import torch
 from torch import Tensor
 
 
-def anchor_rows(level: Tensor, width: int) -> Tensor:
-    """(1, anchors per cell * width, H, W) -> (all anchors, width), in the order of the priors."""
-    return level.permute(0, 2, 3, 1).reshape(-1, width)
-
-
 def anchors_of(head: Any, levels: list[Tensor]) -> list[Tensor]:
     """The (all anchors, 4) priors of each of an anchor head's output maps."""
     return head.prior_generator.grid_priors([level.shape[2:] for level in levels], device="cpu")

@@ -9,8 +9,9 @@ from mmengine import ConfigDict
 from torch import Tensor
 from torchvision.ops import roi_align
 
+from ..models.utils import anchor_rows
 from ..utils.errors import UserError
-from .formulas import anchor_rows, anchors_of, batched_nms, best_rows, decode
+from .formulas import anchors_of, batched_nms, best_rows, decode
 
 
 def proposals(
@@ -21,9 +22,9 @@ def proposals(
         raise UserError("its RPN must have sigmoid scores and plain NMS")
     parts = []
     for i, anchors in enumerate(anchors_of(head, logits)):
-        scores = anchor_rows(logits[i], 1).reshape(-1).sigmoid()
+        scores = anchor_rows([logits[i]], 1).reshape(-1).sigmoid()
         best = best_rows(scores, cfg.get("nms_pre", -1))
-        boxes = decode(head.bbox_coder, anchors[best], anchor_rows(deltas[i], 4)[best], meta)
+        boxes = decode(head.bbox_coder, anchors[best], anchor_rows([deltas[i]], 4)[0][best], meta)
         parts.append((boxes, scores[best], torch.full_like(best, i)))
     boxes, scores, levels = map(torch.cat, zip(*parts, strict=True))
     shorter_side = (boxes[:, 2:] - boxes[:, :2]).amin(1)

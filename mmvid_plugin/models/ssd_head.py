@@ -12,15 +12,10 @@ from torch import Tensor, nn
 from ..ops.multibox import anchor_iou, covered_anchors, hard_negatives, match_anchors
 from ..ops.soft_nms import soft_nms
 from ..ops.sparse_backward import conv3x3_sparse_backward
-from .utils import full_precision, padded
+from .utils import anchor_rows, full_precision, padded
 
 # The sparse backward pass saves nothing on a layer with fewer output channels.
 _MIN_SPARSE_CHANNELS = 128
-
-
-def _per_anchor(maps: Sequence[Tensor], values: int) -> Tensor:
-    """Levels of (B, anchors per cell * values, H, W) -> (B, A, values) in float32."""
-    return torch.cat([m.permute(0, 2, 3, 1).reshape(len(m), -1, values) for m in maps], 1).float()
 
 
 def _class_scores(layers: Any, x: Tensor) -> Tensor:
@@ -82,7 +77,8 @@ class BatchedSSDHead(SSDHead):
         batch_gt_instances_ignore: list[InstanceData] | None = None,
     ) -> dict[str, Tensor]:
         """Eq. 3-8: softmax and Huber losses, divided by the number of positive anchors."""
-        logits, deltas = _per_anchor(cls_scores, self.cls_out_channels), _per_anchor(bbox_preds, 4)
+        logits = anchor_rows(cls_scores, self.cls_out_channels).float()
+        deltas = anchor_rows(bbox_preds, 4).float()
         anchors = torch.cat(self.anchors(cls_scores))
         boxes = padded(batch_gt_instances, "bboxes", 0)
         matches = match_anchors(

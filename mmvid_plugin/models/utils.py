@@ -1,9 +1,11 @@
 """Small helpers that the detectors share."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
+from mmengine.model import is_model_wrapper
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
@@ -17,6 +19,11 @@ def padded(instances: Sequence[InstanceData], field: str, fill: int) -> Tensor:
     return nn.utils.rnn.pad_sequence([*values, filler], batch_first=True, padding_value=fill)[:-1]
 
 
+def anchor_rows(levels: Sequence[Tensor], width: int) -> Tensor:
+    """Each level's (B, anchors * width, H, W) -> (B, all anchors, width), in the priors' order."""
+    return torch.cat([x.permute(0, 2, 3, 1).reshape(len(x), -1, width) for x in levels], 1)
+
+
 def single_frames(images: Tensor, metas: Sequence[dict]) -> Iterator[tuple[Tensor, dict]]:
     """Each frame of a batch as (1, 3, H, W), padded only as much as it would be alone."""
     for image, meta in zip(images.split(1), metas, strict=True):
@@ -27,6 +34,19 @@ def single_frames(images: Tensor, metas: Sequence[dict]) -> Iterator[tuple[Tenso
 def full_precision(like: Tensor) -> torch.autocast:
     """Turn mixed precision off on the device of ``like``. Boxes and losses stay in float32."""
     return torch.autocast("cpu" if like.is_meta else like.device.type, enabled=False)
+
+
+def weights_digest(module: nn.Module, settings: str) -> str:
+    """The SHA-256 of ``settings`` and of the module's weights."""
+    digest = hashlib.sha256(settings.encode())
+    for tensor in module.state_dict().values():
+        digest.update(tensor.cpu().reshape(-1).view(torch.uint8).numpy())
+    return digest.hexdigest()
+
+
+def without_wrapper(model: nn.Module) -> Any:
+    """The model itself, which distributed training puts inside a wrapper."""
+    return model.module if is_model_wrapper(model) else model
 
 
 def refuse_foreign_weights(module: nn.Module) -> None:

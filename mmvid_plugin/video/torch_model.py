@@ -1,16 +1,15 @@
 """A trained torch model with its test pipeline, as ``VideoInferencer`` runs it."""
 
-import hashlib
 from itertools import chain
 
 import numpy as np
-import torch
 from mmengine.dataset import Compose
 from mmengine.registry import DefaultScope
 
 from ..data.datasets.frame_samplers import find_frame_sampler
 from ..engine.config import frame_pipeline
 from ..engine.trained import Options, load_trained
+from ..models.utils import weights_digest
 from ..utils.files import StrPath
 from .frames import FrameInput
 from .predictor import Predictor, usable_device
@@ -54,10 +53,7 @@ class TorchModel:
         return self._weight_versions() != self._as_loaded
 
     def identity(self) -> str:
-        digest = hashlib.sha256(repr((self.cfg.model, frame_pipeline(self.cfg))).encode())
-        for tensor in self.model.state_dict().values():
-            digest.update(tensor.cpu().reshape(-1).view(torch.uint8).numpy())
-        return digest.hexdigest()
+        return weights_digest(self.model, repr((self.cfg.model, frame_pipeline(self.cfg))))
 
     def prepare(self, image: np.ndarray) -> FrameInput:
         frame: dict = dict(img=image)

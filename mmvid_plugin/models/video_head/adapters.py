@@ -25,7 +25,7 @@ from ...data.coco_classes import COCO
 from ...utils.errors import UserError
 from ..base import VideoDetector
 from ..candidates import Candidates, softmax_log_odds
-from ..utils import full_precision, refuse_foreign_weights
+from ..utils import anchor_rows, full_precision, refuse_foreign_weights
 
 
 class MMDetCandidates(BaseModule):
@@ -114,10 +114,10 @@ class DenseCandidates(MMDetCandidates):
     def decode(self, outputs: Sequence[Sequence[Tensor]]) -> tuple[Tensor, Tensor]:
         """The (B, A, 4) boxes and (B, A, C) logits, from the head's outputs for each level."""
         head = self.detector.bbox_head
-        deltas = _anchor_rows(outputs[1], 4)
+        deltas = anchor_rows(outputs[1], 4)
         priors = self._priors(outputs[0])
         boxes = torch.stack([head.bbox_coder.decode(priors, frame) for frame in deltas])
-        return boxes, _anchor_rows(outputs[0], len(self.classes))
+        return boxes, anchor_rows(outputs[0], len(self.classes))
 
     def candidates(self, images: Tensor, metas: Sequence[dict]) -> list[Candidates]:
         maps = self.detector.extract_feat(images)
@@ -125,7 +125,7 @@ class DenseCandidates(MMDetCandidates):
             outputs = self.detector.bbox_head(maps)
         with full_precision(images):
             boxes, logits = self.decode([[level.float() for level in part] for part in outputs])
-            features = _anchor_rows(class_maps, self.feature_channels).float()
+            features = anchor_rows(class_maps, self.feature_channels).float()
             return list(map(self._best, boxes, logits, features))
 
     def _best(self, boxes: Tensor, logits: Tensor, features: Tensor) -> Candidates:
@@ -166,7 +166,7 @@ class YOLOXCandidates(DenseCandidates):
         return list(self.detector.bbox_head.multi_level_conv_cls)
 
     def decode(self, outputs: Sequence[Sequence[Tensor]]) -> tuple[Tensor, Tensor]:
-        classes, deltas, objectness = map(_anchor_rows, outputs, (len(self.classes), 4, 1))
+        classes, deltas, objectness = map(anchor_rows, outputs, (len(self.classes), 4, 1))
         priors = self._priors(outputs[0], with_stride=True)
         boxes = self.detector.bbox_head._bbox_decode(priors, deltas)
         return boxes, torch.logit(classes.sigmoid() * objectness.sigmoid(), 1e-7)
@@ -217,11 +217,6 @@ def _inputs_of(layers: Iterable[nn.Module]) -> Iterator[list[Tensor]]:
         for layer in layers:
             hooks.enter_context(layer.register_forward_pre_hook(lambda _, x: inputs.append(x[0])))
         yield inputs
-
-
-def _anchor_rows(levels: Sequence[Tensor], width: int) -> Tensor:
-    """Each level's (B, anchors * width, H, W) -> (B, all anchors, width), in the priors' order."""
-    return torch.cat([x.permute(0, 2, 3, 1).reshape(len(x), -1, width) for x in levels], 1)
 
 
 def _samples(images: Tensor, metas: Sequence[dict]) -> list[DetDataSample]:
