@@ -6,6 +6,7 @@ from typing import Any
 
 from ..compat.garbage_collection import collector_paused
 from ..utils.errors import UserError
+from ..video import PRECISIONS
 
 CONFIG_HELP = "a config file, or the name of a shipped config"
 CHECKPOINT_HELP = "a checkpoint, or a work folder, which brings its latest one and its own config"
@@ -62,7 +63,7 @@ def add_precision_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--precision",
         type=str.lower,
-        choices=("auto", "fp32", "bf16", "fp16", "int8"),
+        choices=PRECISIONS,
         default="auto",
         help="of the network; boxes are always float32. auto is fp32, except that tracking runs "
         "the default model in int8 on a CPU and in fp16 on a GPU (default: auto)",

@@ -16,11 +16,11 @@ from ..utils.errors import UserError, note
 from ..utils.files import StrPath
 from ..zoo import hugging_face
 from ..zoo.catalog import DEFAULT_MODEL, entries
+from ..zoo.hugging_face_config import hugging_face_config
 from . import checkpoints
 from .config import (
     config_classes,
     dataset_configs,
-    find_step,
     load_config,
     set_classes,
     use_data_folder,
@@ -96,21 +96,6 @@ def _config_and_checkpoint(
     if content is None and cfg.load_from:
         content = checkpoints.read_checkpoint(cfg.load_from)
     return cfg, content or {}
-
-
-def hugging_face_config(name: str) -> Config:
-    """The default model's config, for another Hugging Face model and its kind of input."""
-    cfg = load_config(DEFAULT_MODEL)
-    cfg.model.pretrained = name
-    folder = hugging_face.model_folder(name)
-    if hugging_face.read_settings(folder, "config.json").get("model_type") != "detr":
-        cfg.model.test_cfg.part_iof = 1.0  # turns off a rule that was tuned to DETR's scores
-    if size := hugging_face.fixed_input_size(folder):
-        for loader in (cfg.val_dataloader, cfg.test_dataloader):
-            resize = find_step(loader.dataset.pipeline, "Resize")
-            resize.clear()
-            resize.update(type="Resize", scale=size, keep_ratio=False)
-    return cfg
 
 
 def load_trained(

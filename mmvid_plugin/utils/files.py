@@ -59,17 +59,17 @@ def write_json(path: StrPath, content: Any) -> None:
 
 
 @contextmanager
-def locked(lock_file: Path, refusal: str) -> Iterator[None]:
-    """Hold a lock during the block, or raise ``UserError(refusal)`` if another process has it.
+def locked(lock_file: Path, refusal: str | None = None) -> Iterator[None]:
+    """Hold a lock during the block. The system frees it if the process is killed.
 
-    The system frees the lock if the process is killed.
+    If another process has the lock, raise ``UserError(refusal)``, or without a refusal, wait.
     """
     from filelock import FileLock, Timeout
 
     lock_file.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(lock_file)
     try:
-        lock.acquire(timeout=1)
+        lock.acquire(timeout=1 if refusal else -1)
     except Timeout:
         raise UserError(refusal) from None
     except NotImplementedError:  # some cluster file systems have no locks

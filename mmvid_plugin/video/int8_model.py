@@ -3,24 +3,24 @@
 import hashlib
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
-from filelock import FileLock
 from mmengine import Config, ConfigDict
 
 from ..ops.resizing import resize_within
 from ..ops.selection import select_boxes
 from ..utils.errors import UserError, note, one_line
-from ..utils.files import StrPath, atomic_path
+from ..utils.files import StrPath, atomic_path, locked
 from ..utils.onnx_runtime import Arrays, Graph
 from ..zoo import hugging_face
 from ..zoo.catalog import DEFAULT_MODEL, entries
 from ..zoo.downloads import cache_dir
+from ..zoo.hugging_face_config import hugging_face_config
 from .frames import FrameInput
 from .journal import RawDetections
 
@@ -35,11 +35,12 @@ def detr_config(model: StrPath | None, options: Any) -> Config | None:
     None for any other kind of name.
     """
     name, zoo = str(model or DEFAULT_MODEL), entries()
-    if name != DEFAULT_MODEL and (name in zoo or not hugging_face.names_model(name)):
+    if name == DEFAULT_MODEL:
+        cfg = Config.fromfile(str(zoo[name].config))
+    elif name not in zoo and hugging_face.names_model(name):
+        cfg = hugging_face_config(name)
+    else:
         return None
-    cfg = Config.fromfile(str(zoo[DEFAULT_MODEL].config))
-    if name != DEFAULT_MODEL:
-        cfg.model.pretrained = name
     cfg.merge_from_dict(dict(options or {}))
     return cfg
 
@@ -52,8 +53,7 @@ def has_int8(cfg: Config) -> bool:
     if model.type != "HuggingFaceDetector" or [step.type for step in steps] != _PIPELINE:
         return False
     folder = hugging_face.model_folder(model.pretrained)
-    is_detr = hugging_face.read_settings(folder, "config.json").get("model_type") == "detr"
-    return is_detr and not hugging_face.fixed_input_size(folder)
+    return hugging_face.is_detr(folder)
 
 
 class Int8Model:
@@ -112,10 +112,7 @@ def _load_graph(pretrained: str, path: Path) -> Graph:
     load = partial(Graph, path, _thread_count())
     with suppress(UserError):
         return load()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        with suppress(NotImplementedError):  # some cluster file systems have no locks
-            stack.enter_context(FileLock(path.with_suffix(".lock")))
+    with locked(path.with_suffix(".lock")):
         with suppress(UserError):  # another process has made it meanwhile
             return load()
         note(f"preparing the model for this and later runs, in {path.parent}")

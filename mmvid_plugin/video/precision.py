@@ -7,9 +7,9 @@ import sys
 from mmengine import Config
 
 from ..utils.errors import UserError, note, one_line
+from . import PRECISIONS
 from .int8_model import Int8Model, has_int8
 
-PRECISIONS = ("auto", "fp32", "bf16", "fp16", "int8")
 # The models for which the cost of a lower precision has been measured (docs/benchmarks.md).
 _MEASURED = ("hf://facebook/detr-resnet-50",)
 

@@ -32,7 +32,7 @@ class Predictor:
     def __init__(
         self, model: nn.Module, device: torch.device, precision: str = "fp32", compile: bool = False
     ) -> None:
-        self.device, self.dtype = device, precision_dtype(precision)
+        self.device, self.dtype = device, _DTYPES[precision]
         self._lock = threading.Lock()
         if compile:
             model = deepcopy(model).eval().to(device)
@@ -73,12 +73,6 @@ class Predictor:
         autocast = torch.autocast(self.device.type, self.dtype if mixed else None, mixed)
         with self._lock, torch.no_grad(), autocast:
             yield
-
-
-def precision_dtype(precision: str) -> torch.dtype:
-    if precision not in _DTYPES:
-        raise UserError(f"precision must be one of {list(_DTYPES)}, got {precision!r}")
-    return _DTYPES[precision]
 
 
 def usable_device(name: str | None) -> torch.device:

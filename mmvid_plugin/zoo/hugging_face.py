@@ -33,6 +33,11 @@ def read_settings(folder: Path, file: str) -> dict:
     return read_json(folder / file, dict, "the settings of a Hugging Face model")
 
 
+def is_detr(folder: Path) -> bool:
+    """Whether the model is the original DETR, and not a relative such as RT-DETR."""
+    return read_settings(folder, "config.json").get("model_type") == "detr"
+
+
 def class_columns(folder: Path) -> dict[str, int]:
     """Each class's name, and its column in the model's logits.
 
