@@ -56,7 +56,8 @@ def render_page(title: str, table: Annotations, rows: list[Row]) -> str:
 {"" if before.scores.has_motion else NO_MOTION.capitalize() + "."}
 Speed is from one run and includes reading the frames. All rows use the same weights: a detector
 trained without aggregation may do better than the still row. Seq-NMS needs the whole video.
-The track rows are <code>mmvid track</code>, which by default detects on some frames only.</p>
+The track rows are <code>mmvid track</code>. By default it skips frames with a single-frame
+detector, and not with a video detector. The last row makes the other choice.</p>
 <h2>Precision and recall</h2>
 <div class="grid">{"".join(_curves(rows, name) for name in (None, *classes))}</div>
 <h2>Where {what} helped most</h2>
