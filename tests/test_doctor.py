@@ -31,6 +31,8 @@ OLD_TORCH = {"torch": "2.1.2", "torchvision": "0.16.2"}
         (OLD_TORCH, "cannot use NumPy 2.4.0", "'numpy<2' 'opencv-python<4.11'"),
         (OLD_TORCH | {"numpy": "1.26.4"}, "needs NumPy 2", "'opencv-python<4.11'"),
         ({"torchvision": "0.20.0"}, "not built for torch", "torchvision==0.29.*"),
+        ({"torch": "2.16.0", "torchvision": "0.28.0"}, "not built for", "torchvision==0.29.*"),
+        ({"torch": "2.13.0"}, "not built for torch", "torchvision==0.28.*"),
         ({"av": "14.0.1"}, "wrong colours", "av>=17.1"),
         ({"av": None}, "av is not installed", "av>=17.1"),
         ({"mmdet": "2.28.2"}, "too old", "mmdet==3.3.0"),
@@ -53,6 +55,10 @@ def test_each_clash_is_named_with_its_cure(changes, problem, cure):
 )
 def test_failed_imports(error, cure):
     assert cure in import_clash(f"Traceback (most recent call last):\n{error}\n").cure
+
+
+def test_a_recent_torchvision_goes_with_later_versions_of_torch():
+    assert not list(version_clashes(GOOD | {"torch": "2.16.0", "torchvision": "0.29.2"}))
 
 
 def test_hugging_face_models_need_a_recent_torch():

@@ -55,10 +55,10 @@ def version_clashes(versions: Mapping[str, str]) -> Iterator[Clash]:
         yield Clash(
             "torch 2.1 or later and torchvision are needed", "pip install -U torch torchvision"
         )
-    elif torch[0] == 2 and vision[1] != torch[1] + 15:
+    elif torch[0] == 2 and not _torchvision_fits(vision[1], torch[1]):
         yield Clash(
             f"torchvision {versions['torchvision']} was not built for torch {versions['torch']}",
-            f"pip install 'torchvision==0.{torch[1] + 15}.*'",
+            f"pip install 'torchvision==0.{min(torch[1] + 15, 29)}.*'",
         )
     builds = [name for name in OPENCV if name in have]
     if torch and numpy and numpy >= (2,) and torch < (2, 3):
@@ -76,6 +76,11 @@ def version_clashes(versions: Mapping[str, str]) -> Iterator[Clash]:
             f"pip uninstall -y {' '.join(builds)} && "
             f"pip install opencv-python-headless=={versions[min(builds, key=have.__getitem__)]}",
         )
+
+
+def _torchvision_fits(vision: int, torch: int) -> bool:
+    """torchvision 0.N is built for torch 2.(N - 15). From 0.29 on, later versions of torch work."""
+    return torch == vision - 15 or (vision >= 29 and torch > vision - 15)
 
 
 def _openmmlab_clashes(have: Mapping[str, tuple], versions: Mapping[str, str]) -> Iterator[Clash]:
