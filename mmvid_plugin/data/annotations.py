@@ -116,7 +116,8 @@ def read_annotations(path: StrPath) -> Annotations:
     keep = keep[np.argsort(frames[keep], kind="stable")]
     file_names = images["file_name"]
     first_and_last = [name.decode() for name in (*file_names[:1], *file_names[-1:])]
-    require_at_most(BOXES_IN_A_FRAME, np.bincount(frames).max(initial=0), "boxes in a frame", path)
+    most = int(np.bincount(frames).max(initial=0))
+    require_at_most(BOXES_IN_A_FRAME, most, "boxes in a frame", path)
     return Annotations(
         path=path,
         frames_dir=find_frames_dir(path, header.info, first_and_last),

@@ -85,6 +85,7 @@ def read_columns(path: Path) -> tuple[Header, Columns, Columns]:
 def columns(rows: Sequence[Any], schema: type[Struct]) -> Columns:
     """One array for each field. Text is UTF-8 bytes, and ``bbox`` is (N, 4) x1, y1, x2, y2."""
     result = {}
+    array: np.ndarray
     for field in msgspec.structs.fields(schema):
         values = map(attrgetter(field.name), rows)
         if field.name == "bbox":

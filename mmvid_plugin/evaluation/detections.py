@@ -76,7 +76,7 @@ def read_detections(path: StrPath, annotations: Annotations) -> Detections:
         detections = Detections(**read_matched_lines(path, annotations))
     else:
         detections = _read_results(path, annotations)
-    most = np.bincount(detections.frames).max(initial=0)
+    most = int(np.bincount(detections.frames).max(initial=0))
     require_at_most(BOXES_IN_A_FRAME, most, "boxes in a frame", path)
     has_tracks = detections.tracks is not None and (detections.tracks != NO_TRACK).any()
     return detections if has_tracks else replace(detections, tracks=None)

@@ -26,7 +26,7 @@ def summary(table: Annotations) -> list[str]:
     lines = [
         f"{table.path}: {counted(len(table.video_names), 'videos')}, "
         f"{counted(len(table), 'frames')} ({table.labeled.sum():,} labelled), "
-        f"{counted(boxes.sum(), 'boxes')}, {counted(track_count, 'tracks')}, "
+        f"{counted(int(boxes.sum()), 'boxes')}, {counted(track_count, 'tracks')}, "
         f"{counted(len(regions), 'ignored regions')}"
     ]
     width = max(map(len, (*table.classes, "class")))

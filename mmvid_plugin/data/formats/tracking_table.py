@@ -25,7 +25,7 @@ from .text_table import read_number_table
 def read_rows(table: Path, columns: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """The (N,) line numbers and the (N, C) values."""
     lines, rows = read_number_table(table, columns)
-    most = np.unique(rows[:, 0], return_counts=True)[1].max(initial=0)
+    most = int(np.unique(rows[:, 0], return_counts=True)[1].max(initial=0))
     limits.require_at_most(limits.BOXES_IN_A_FRAME, most, "boxes in a frame", table)
     return lines, rows
 
