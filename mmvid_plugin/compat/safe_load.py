@@ -10,6 +10,7 @@ import torch
 from mmengine.logging import HistoryBuffer
 
 from ..utils.files import StrPath
+from .legacy_checkpoints import load_legacy
 
 
 def _history_statistic(owner: object, name: str) -> Callable:
@@ -40,6 +41,9 @@ if torch.__version__ >= "2.6":
     torch.serialization.add_safe_globals([(v, name) for name, v in _allowed_globals().items()])
 
     def safe_load(path: StrPath, map_location: Any) -> Any:
+        with open(path, "rb") as file:
+            if not torch.serialization._is_zipfile(file):
+                return load_legacy(file)
         return torch.load(path, map_location=map_location, weights_only=True)
 
 else:

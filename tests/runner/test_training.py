@@ -258,6 +258,20 @@ def test_a_checkpoint_never_runs_code(payload, zipped):
     assert not Path("ran").exists()
 
 
+def test_the_older_file_format_that_openmmlab_publishes_in():
+    grid = torch.arange(12.0).view(3, 4)
+    weights = dict(grid=grid, column=grid[:, 1], half=grid.half(), count=torch.tensor(7))
+    weights |= dict(empty=torch.zeros(0, 2), parameter=torch.nn.Parameter(grid + 1))
+    checkpoint = dict(state_dict=weights, meta=dict(CLASSES=("café",)))
+    torch.save(checkpoint, "old.pth", _use_new_zipfile_serialization=False)
+    loaded = read_checkpoint("old.pth")
+    torch.testing.assert_close(loaded["state_dict"], weights, rtol=0, atol=0)
+    assert loaded["meta"] == checkpoint["meta"]
+    Path("cut.pth").write_bytes(Path("old.pth").read_bytes()[:-3])
+    with pytest.raises(UserError, match="damaged"):
+        read_checkpoint("cut.pth")
+
+
 def test_resuming_does_not_execute_a_stored_config(shapes, ssd_run):
     checkpoint = read_checkpoint(str(ssd_run / "iter_40.pth"))
     checkpoint["meta"]["config"] = "open('ran', 'w')"
