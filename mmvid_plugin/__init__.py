@@ -9,7 +9,7 @@ from typing import Any
 
 from wrapt import register_post_import_hook
 
-from .compat import mmcv_fallback, old_torch, telemetry
+from .compat import hub_timeout, mmcv_fallback, old_torch, telemetry
 
 __version__ = "0.1.0"
 __all__ = ["VideoInferencer", "config_path"]
@@ -36,4 +36,5 @@ def __getattr__(name: str) -> Any:
 mmcv_fallback.install()
 telemetry.turn_off_telemetry()
 register_post_import_hook(old_torch.hide_unusable_transformers, "torch")
+register_post_import_hook(hub_timeout.limit_hub_timeout, "huggingface_hub.constants")
 register_post_import_hook(_register, "mmdet")
