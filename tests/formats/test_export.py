@@ -164,13 +164,18 @@ def test_corrected_labels_are_not_replaced():
 
 @pytest.mark.parametrize("format", ["mot", "cvat", "coco"])
 def test_memory_does_not_grow_with_the_video(format):
-    lines = save_lines("detections.jsonl", [[(0, 1, 1.0), (1, None, 2.0)]] * 3000)
+    def peak_and_size(frames):
+        lines = save_lines(f"{frames}.jsonl", [[(0, 1, 1.0), (1, None, 2.0)]] * frames)
+        (folder := Path(str(frames))).mkdir()
+        tracemalloc.start()
+        export(format, lines, folder, name="a", size=(64, 48))
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak, lines.stat().st_size
+
     run(format)
-    tracemalloc.start()
-    export(format, lines, Path(), name="a", size=(64, 48))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < lines.stat().st_size / 3
+    (short_peak, short_size), (long_peak, long_size) = peak_and_size(1000), peak_and_size(4000)
+    assert long_peak - short_peak < (long_size - short_size) / 3
 
 
 def test_detections_are_matched_to_a_part_of_a_video_and_to_its_classes(capsys):

@@ -67,7 +67,7 @@ def test_a_zip_that_unpacks_to_too_much(refused, monkeypatch):
 @pytest.mark.parametrize("opening", ['{"info":', '[{"extra":', '{"a": NaN, "b":'])
 def test_deep_json(refused, opening):
     write_text(
-        "deep.json", opening + "[" * 200_000 + "]" * 200_000 + "}" + "]" * (opening[0] == "[")
+        "deep.json", opening + "[" * 2_000_000 + "]" * 2_000_000 + "}" + "]" * (opening[0] == "[")
     )
     commands = [["check"], ["convert", "coco", *OUT], ["convert", "ytvis", *OUT]]
     for command in commands if opening[0] == "{" else [["eval", save(cocovid([[[]]]))]]:

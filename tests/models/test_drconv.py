@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import torch
@@ -6,6 +7,7 @@ import torch.nn.functional as F
 from mmdet.models.backbones.resnet import Bottleneck
 from torch import nn
 
+from mmvid_plugin.export.tracing import trace_graph
 from mmvid_plugin.models import DRConv, drconv
 from mmvid_plugin.models.drconv import unpadded_sizes
 from mmvid_plugin.ops.region_conv import dense_region_conv2d, sparse_region_conv2d
@@ -117,11 +119,13 @@ def test_activation_checkpointing_gives_the_same_gradients():
     torch.testing.assert_close(*gradients)
 
 
-@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
 @torch.no_grad()
 def test_a_recorded_graph_holds_for_other_inputs():
+    onnxruntime = pytest.importorskip("onnxruntime")
     layer, (x, other) = trained(6, 4, 3, padding=1), torch.randn(2, 1, 6, 11, 7)
-    torch.testing.assert_close(torch.jit.trace(layer, x)(other), every_region(layer, other))
+    trace_graph(layer, lambda inputs: dict(y=layer(inputs["x"])), dict(x=x), Path("a.onnx"), {})
+    (output,) = onnxruntime.InferenceSession("a.onnx").run(None, dict(x=other.numpy()))
+    torch.testing.assert_close(torch.from_numpy(output), every_region(layer, other))
 
 
 def test_it_replaces_30_layers_of_resnet_101_and_starts_as_the_plain_network():
