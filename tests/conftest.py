@@ -25,8 +25,9 @@ SLOW = (
     "test_mmdets_detectors_train_on_two_ranks",
     "test_sigkill_and_then_torchrun",
     "test_rtsp_keeps_the_cameras_times",
-    "test_a_training_step_and_a_test_step[selsa_x101",
-    "test_a_training_step_and_a_test_step[siamese-ssd_vgg16_",
+    "test_a_training_step_and_a_test_step",
+    "test_the_default_model_keeps_its_boxes",
+    "test_a_second_call_runs_only_what_is_missing",
 )
 
 
