@@ -1,5 +1,5 @@
 # torch's wheels bring the CUDA libraries, so the host needs only NVIDIA's driver and toolkit.
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim
 
 ARG UID=1000
 RUN useradd --create-home --uid "${UID}" mmvid && install -d -o mmvid /workspace
