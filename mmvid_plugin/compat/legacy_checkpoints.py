@@ -6,7 +6,8 @@ storage's length and bytes follow.
 """
 
 import pickle
-from typing import Any, BinaryIO
+from io import BufferedReader
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from torch._weights_only_unpickler import Unpickler
 from torch.serialization import MAGIC_NUMBER
 
 
-def load_legacy(file: BinaryIO) -> Any:
+def load_legacy(file: BufferedReader) -> Any:
     """The checkpoint, with its tensors on the CPU. It allows what ``weights_only=True`` allows."""
     buffers: dict[str, np.ndarray] = {}
 
@@ -38,8 +39,8 @@ def load_legacy(file: BinaryIO) -> Any:
     if sorted(keys) != sorted(buffers):
         raise pickle.UnpicklingError("a storage is missing")
     for key in keys:
-        file.read(8)  # its length, which is known already
-        if file.readinto(buffers[key]) != buffers[key].size:  # type: ignore[attr-defined]
-            raise EOFError("the file is cut short")
+        for buffer in (bytearray(8), buffers[key].data):  # the length is known already
+            if file.readinto(buffer) != len(buffer):
+                raise EOFError("the file is cut short")
     torch._utils._validate_loaded_sparse_tensors()
     return checkpoint

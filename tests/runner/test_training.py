@@ -267,9 +267,10 @@ def test_the_older_file_format_that_openmmlab_publishes_in():
     loaded = read_checkpoint("old.pth")
     torch.testing.assert_close(loaded["state_dict"], weights, rtol=0, atol=0)
     assert loaded["meta"] == checkpoint["meta"]
-    Path("cut.pth").write_bytes(Path("old.pth").read_bytes()[:-3])
-    with pytest.raises(UserError, match="damaged"):
-        read_checkpoint("cut.pth")
+    for end in range(1, 200):
+        Path("cut.pth").write_bytes(Path("old.pth").read_bytes()[:-end])
+        with pytest.raises(UserError, match="damaged"):
+            read_checkpoint("cut.pth")
 
 
 def test_resuming_does_not_execute_a_stored_config(shapes, ssd_run):
