@@ -1,6 +1,8 @@
 """Keeping Python's garbage collector from slowing a command's start."""
 
+import atexit
 import gc
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,3 +23,14 @@ def collector_paused() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+        atexit.register(_hide_leak_reports)
+
+
+def _hide_leak_reports() -> None:
+    """Triton's C++ code would list the frozen objects as leaks, and freeing them takes seconds.
+
+    So from here on, only Python's own messages reach the standard error stream.
+    """
+    sys.stderr.flush()
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
