@@ -55,10 +55,10 @@ def version_clashes(versions: Mapping[str, str]) -> Iterator[Clash]:
         yield Clash(
             "torch 2.1 or later and torchvision are needed", "pip install -U torch torchvision"
         )
-    elif torch[0] == 2 and not _torchvision_fits(vision[1], torch[1]):
+    elif torch[0] == 2 and vision[1] not in (fitting := _torchvisions_for(torch[1])):
         yield Clash(
             f"torchvision {versions['torchvision']} was not built for torch {versions['torch']}",
-            f"pip install 'torchvision==0.{min(torch[1] + 15, 29)}.*'",
+            f"pip install 'torchvision==0.{fitting[0]}.*'",
         )
     builds = [name for name in OPENCV if name in have]
     if torch and numpy and numpy >= (2,) and torch < (2, 3):
@@ -78,9 +78,10 @@ def version_clashes(versions: Mapping[str, str]) -> Iterator[Clash]:
         )
 
 
-def _torchvision_fits(vision: int, torch: int) -> bool:
+def _torchvisions_for(torch: int) -> range:
     """torchvision 0.N is built for torch 2.(N - 15). From 0.29 on, later versions of torch work."""
-    return torch == vision - 15 or (vision >= 29 and torch > vision - 15)
+    newest = torch + 15
+    return range(min(newest, 29), newest + 1)
 
 
 def _openmmlab_clashes(have: Mapping[str, tuple], versions: Mapping[str, str]) -> Iterator[Clash]:
