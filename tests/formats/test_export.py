@@ -1,5 +1,6 @@
 """Detections go out in other tools' formats, and come back through ``convert`` unchanged."""
 
+import io
 import json
 import tracemalloc
 from pathlib import Path
@@ -175,6 +176,8 @@ def test_memory_does_not_grow_with_the_video(format):
 
     run(format)
     (short_peak, short_size), (long_peak, long_size) = peak_and_size(1000), peak_and_size(4000)
+    buffers = 2 * io.DEFAULT_BUFFER_SIZE  # of the two open files; 128 KiB each from Python 3.14 on
+    assert short_peak - buffers < short_size / 3
     assert long_peak - short_peak < (long_size - short_size) / 3
 
 
