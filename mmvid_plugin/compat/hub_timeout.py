@@ -1,4 +1,4 @@
-"""Keeping Hugging Face's client working when its timeout is set to years, as some mirrors ask."""
+"""Keeping Hugging Face's client working when its timeout is set to years."""
 
 _DAY = 24 * 60 * 60
 
